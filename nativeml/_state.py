@@ -59,7 +59,8 @@ def check_version(version: int) -> None:
 
 
 def require(condition: Any, problem: str) -> None:
-    if not np.all(condition):
+    """Raise unless `condition` is true, or is an array that is true throughout."""
+    if not (condition.all() if isinstance(condition, np.ndarray) else condition):
         raise ValueError(f"{problem}.")
 
 

@@ -51,6 +51,10 @@ def predicts_alike(model: Any, _: Any, trees: Trees) -> bool:
     return np.array_equal(model.predict(trees.X), trees.theirs.predict(trees.X))
 
 
+def our_load(trees: Trees) -> Any:
+    return nativeml.load(trees.path("ours.nml"))
+
+
 def unpickle(name: str, trees: Trees) -> Any:
     with trees.path(name).open("rb") as file:
         return pickle.load(file)
@@ -87,6 +91,21 @@ TEXT = Peer("scikit-learn text", their_text)
 UNPICKLE = Peer("scikit-learn pickle", partial(unpickle, "theirs"))
 PICKLE = Peer("scikit-learn pickle", their_save)
 
+
+def loads_and_predicts(n_models: int) -> tuple[Any, Peer, Any]:
+    """One model reuses the memory that the last call freed. Many need new memory."""
+
+    def run(load: Callable[[Trees], Any], trees: Trees) -> Any:
+        models = [load(trees) for _ in range(n_models)]
+        return [model.predict(trees.X[:1]) for model in models]
+
+    return (
+        partial(run, our_load),
+        Peer(UNPICKLE.name, partial(run, UNPICKLE.run)),
+        lambda ours, theirs, _: np.array_equal(ours, theirs),
+    )
+
+
 #: For each job: ours, the nearest thing in scikit-learn, and the check.
 JOBS: dict[str, tuple[Any, Peer, Any]] = {
     "text": (
@@ -97,7 +116,7 @@ JOBS: dict[str, tuple[Any, Peer, Any]] = {
         ),
     ),
     "load": (
-        lambda t: nativeml.load(t.path("ours.nml")),
+        our_load,
         Peer(UNPICKLE.name, UNPICKLE.run, 1),
         predicts_alike,
     ),
@@ -106,6 +125,9 @@ JOBS: dict[str, tuple[Any, Peer, Any]] = {
         Peer(UNPICKLE.name, UNPICKLE.run, 1),
         predicts_alike,
     ),
+    # Some of our work waits for the first prediction.
+    "load and predict a row": loads_and_predicts(1),
+    "load 20 and predict a row with each": loads_and_predicts(20),
     "save": (
         lambda t: nativeml.save(t.ours, t.path("new.nml")),
         PICKLE,

@@ -3,6 +3,7 @@
 docs/saving.md describes the format.
 """
 
+import inspect
 import json
 import math
 import os
@@ -10,7 +11,7 @@ import re
 import struct
 import warnings
 import zlib
-from operator import call
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -26,13 +27,12 @@ from nativeml._state import (
     reading,
     require,
 )
-from nativeml._threads import count_threads, map_threads
+from nativeml.io._checksum import crc32
 from nativeml.io._paths import PathLike, replacing
 
 _MAGIC = b"NATIVEML"
 #: The magic, the version, the checksum of the rest, and the sizes of its two parts.
 _PREFIX = struct.Struct("<8sIIQQ")
-_BYTES_PER_THREAD = 400_000
 #: The array types that mean the same on every platform.
 _PORTABLE = re.compile(r"\|(b1|[iu]1|S[1-9]\d*)|<([iuf][248]|U[1-9]\d*|[mM]8\[\w+\])")
 
@@ -64,13 +64,13 @@ def save(model: Any, path: PathLike) -> None:
     ...     load(path).predict([3])
     array([2.5])
     """
-    arrays: list[bytes] = []
+    arrays: list[Any] = []
     header = json.dumps(_encode_estimator(model, arrays), allow_nan=False).encode()
-    body = b"".join([header, *arrays])
-    sizes = len(header), len(body) - len(header)
+    data = b"".join(arrays)
+    checksum = crc32(np.frombuffer(data, np.uint64), zlib.crc32(header))
+    prefix = _PREFIX.pack(_MAGIC, FORMAT_VERSION, checksum, len(header), len(data))
     with replacing(path, overwrite=True) as draft, draft.open("wb") as file:
-        file.write(_PREFIX.pack(_MAGIC, FORMAT_VERSION, zlib.crc32(body), *sizes))
-        file.write(body)
+        file.writelines([prefix, header, data])
         file.flush()
         os.fsync(file.fileno())
 
@@ -100,23 +100,18 @@ def load(path: PathLike) -> Any:
         size = os.fstat(file.fileno()).st_size - _PREFIX.size
         require(size >= header_size + arrays_size, "it is truncated")
         require(size == header_size + arrays_size, "it is damaged: its size is wrong")
-        header, data = file.read(header_size), np.empty(arrays_size, np.uint8)
-        file.readinto(data.data)
-
-        def verify() -> None:
-            actual = zlib.crc32(data.data, zlib.crc32(header))
-            require(actual == checksum, "it is damaged: its checksum is wrong")
-
-        def decode() -> Any:
-            return _Decoder(data).decode(json.loads(header))
-
-        # Decoding is safe on any bytes, so it need not wait for the checksum.
-        n_threads = count_threads(None, arrays_size, _BYTES_PER_THREAD)
-        _, model = map_threads(call, [verify, decode], n_threads)
+        header, words = file.read(header_size), np.empty(arrays_size // 8, np.uint64)
+        require(
+            file.readinto(words.data) == arrays_size
+            and crc32(words, zlib.crc32(header)) == checksum,
+            "it is damaged: its checksum is wrong",
+        )
+        model = _Decoder(words).decode(json.loads(header))
         require(isinstance(model, Versioned), "it holds no estimator")
         return model
 
 
+@cache
 def _estimator_classes() -> dict[str, type]:
     public = {name: getattr(nativeml, name) for name in nativeml.__all__}
     return {
@@ -126,20 +121,19 @@ def _estimator_classes() -> dict[str, type]:
     }
 
 
-def _encode_estimator(model: Any, arrays: list[bytes]) -> Any:
-    name = type(model).__name__
-    if not isinstance(model, Versioned) or _estimator_classes().get(name) is not type(
-        model
-    ):
+def _encode_estimator(model: Any, arrays: list[Any]) -> Any:
+    estimator_class: type = type(model)
+    name = estimator_class.__name__
+    if _estimator_classes().get(name) is not estimator_class:
         raise TypeError(
             "A model file holds only nativeml's estimators and plain values, not a "
-            f"{type(model).__module__}.{name}. Use pickle for this model."
+            f"{estimator_class.__module__}.{name}. Use pickle for this model."
         )
     state = {}
     for key, value in model.__getstate__().items():
         n_arrays = len(arrays)
         try:
-            if not _is_attribute(key, type(model)):
+            if key in _methods(estimator_class):
                 raise TypeError
             state[key] = _encode(value, arrays)
         except TypeError:
@@ -154,14 +148,14 @@ def _encode_estimator(model: Any, arrays: list[bytes]) -> Any:
     return {"estimator": [name, state]}
 
 
-def _is_attribute(key: str, estimator_class: type) -> bool:
-    """Keep a file from putting its data in the place of a method."""
-    return key in default_parameters(estimator_class) or not callable(
-        getattr(estimator_class, key, None)
-    )
+@cache
+def _methods(estimator_class: Any) -> set[str]:
+    """The names under which a file may not put its data."""
+    members = inspect.getmembers(estimator_class, callable)
+    return {name for name, _ in members} - default_parameters(estimator_class).keys()
 
 
-def _encode(value: Any, arrays: list[bytes]) -> Any:
+def _encode(value: Any, arrays: list[Any]) -> Any:
     """Return the JSON form of `value`, and append the bytes of its arrays."""
     if isinstance(value, np.bool_ | np.integer | np.floating):
         value = value.item()
@@ -184,7 +178,10 @@ def _encode(value: Any, arrays: list[bytes]) -> Any:
     dtype = value.dtype.newbyteorder("<")
     if not _PORTABLE.fullmatch(dtype.str):
         raise TypeError(f"A model file cannot hold {dtype}. Use pickle for this model.")
-    arrays += value.astype(dtype, copy=False).tobytes(), bytes(-value.nbytes % 8)
+    arrays += (
+        np.ascontiguousarray(value, dtype).ravel().view("u1"),
+        bytes(-value.nbytes % 8),
+    )
     return {"array": [dtype.str, value.shape]}
 
 
@@ -200,6 +197,8 @@ class _Decoder:
         if not isinstance(item, dict):
             return item
         match list(item.items()):
+            case [("array", [dtype, shape])] if _PORTABLE.fullmatch(dtype):
+                return self._array(np.dtype(dtype), shape)
             case [("float", text)]:
                 return float(text)
             case [("tuple", items)]:
@@ -210,8 +209,6 @@ class _Decoder:
                 return FrozenEstimator(self.decode(estimator))
             case [("objects", [shape, cells])]:
                 return np.fromiter(self.decode(cells), object).reshape(shape)
-            case [("array", [dtype, shape])] if _PORTABLE.fullmatch(dtype):
-                return self._array(np.dtype(dtype), shape)
             case [("estimator", [name, state])]:
                 return self._estimator(name, state)
         raise ValueError(f"it holds an unknown kind of value, {str(item)[:40]}.")
@@ -221,15 +218,15 @@ class _Decoder:
         stored = np.frombuffer(self.data, dtype, math.prod(shape), self.position)
         self.position += stored.nbytes + -stored.nbytes % 8
         # A small array that the model keeps must not keep all the file's bytes alive.
-        is_small = stored.nbytes < len(self.data) / 50
+        is_small = stored.nbytes < self.data.nbytes / 50
         return stored.astype(dtype.newbyteorder("="), copy=is_small).reshape(shape)
 
     def _estimator(self, name: str, state: State) -> Any:
         estimator_class = _estimator_classes().get(name)
         if estimator_class is None:
             raise ValueError(f"this release of nativeml has no estimator {name!r}.")
-        for key in state:
-            require(_is_attribute(key, estimator_class), f"{key!r} is not an attribute")
+        if taken := state.keys() & _methods(estimator_class):
+            raise ValueError(f"{min(taken)!r} is not an attribute.")
         model: Any = object.__new__(estimator_class)
         model.__setstate__({key: self.decode(value) for key, value in state.items()})
         return model

@@ -1,9 +1,8 @@
 """The fitted tree that CART, ID3 and C4.5 share."""
 
-import operator
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,8 +13,10 @@ from nativeml._input.sparse import read_sparse
 from nativeml._input.table import MAX_FEATURES, NUMERIC, Table
 from nativeml._input.vectors import read_numbers
 from nativeml._threads import count_threads, map_threads, split_range
-from nativeml.tree._router import Router
-from nativeml.tree._shape import is_tree, link
+from nativeml.tree._faults import find_fault
+from nativeml.tree._packed import Packed
+from nativeml.tree._router import Router, find_heaviest
+from nativeml.tree._shape import link
 
 Scalar = TypeVar("Scalar", bound=np.generic)
 
@@ -44,8 +45,6 @@ DTYPES: dict[str, type[np.generic]] = {
     "value": np.float64,
 }
 
-FLAGS = ("learned_missing", "needs_float64")
-
 #: The arrays that have one entry per node.
 PER_NODE = (
     "n_children",
@@ -57,6 +56,9 @@ PER_NODE = (
     "impurity",
     "value",
 )
+
+#: The arrays that may be given as `Packed`. Most predictions never read them.
+STATISTICS = ("n_node_samples", "weighted_n_node_samples", "impurity")
 
 _ROWS_PER_THREAD = 25_000
 _ROWS_PER_TASK = 250_000  # Ctrl-C takes effect between tasks.
@@ -74,6 +76,24 @@ class Links(NamedTuple):
     subtree_end: NDArray[np.int32]
     child_start: NDArray[np.int32]
     children: NDArray[np.int32]
+
+
+class _Statistic(Generic[Scalar]):
+    """A field that unpacks its array on first use. ``vars`` shows it as it is held."""
+
+    def __set_name__(self, _: type, name: str) -> None:
+        self.name = name
+
+    def __set__(self, tree: object, array: NDArray[Scalar] | Packed) -> None:
+        vars(tree)[self.name] = array
+
+    def __get__(self, tree: object, _: type) -> NDArray[Scalar]:
+        if tree is None:  # How a dataclass learns that a field has no default.
+            raise AttributeError(self.name)
+        array: NDArray[Scalar] | Packed = vars(tree)[self.name]
+        if isinstance(array, Packed):
+            array = vars(tree)[self.name] = _read_only(array.unpack())
+        return array
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -126,35 +146,40 @@ class NodeTable:
     category_start: NDArray[np.int64]
     category_codes: NDArray[np.int32]
     category_branch: NDArray[np.int32]
-    n_node_samples: NDArray[np.int64]
-    weighted_n_node_samples: NDArray[np.float64]
-    impurity: NDArray[np.float64]
+    n_node_samples: _Statistic[np.int64] = _Statistic()
+    weighted_n_node_samples: _Statistic[np.float64] = _Statistic()
+    impurity: _Statistic[np.float64] = _Statistic()
     value: NDArray[np.float64]
     learned_missing: bool = False
     needs_float64: bool = False
 
     def __post_init__(self) -> None:
         # What is derived from the arrays is cached, so an edit would go unnoticed.
-        for name in DTYPES:
-            getattr(self, name).setflags(write=False)
+        for held in vars(self).values():
+            if isinstance(held, np.ndarray):
+                held.setflags(write=False)
 
     @classmethod
-    def checked(cls, copy: bool = True, /, **state: Any) -> "NodeTable":
-        """Build a table from `state`, or raise ValueError if it is no tree.
+    def checked(cls, **state: Any) -> "NodeTable":
+        """Build a table from a copy of `state`, or raise ValueError if it is no tree.
 
-        Arrays may have any byte order and any type that holds their values. Without
-        `copy`, nothing else may write to them afterwards.
+        Arrays may have any byte order and any type that holds their values.
         """
-        flags = {name: bool(state.pop(name)) for name in FLAGS if name in state}
-        expected = {"n_features", *DTYPES}
-        _require(state.keys() == expected, f"its fields must be {sorted(expected)}")
-        state["n_features"] = operator.index(state["n_features"])
-        state |= {name: _convert(name, state[name], copy) for name in DTYPES}
-        state |= flags
+        state |= {name: _convert(name, state[name]) for name in DTYPES}
         tree = cls(**state)
-        _check_shapes(tree)
-        _check_tests(tree)
+        tree.check()
         return tree
+
+    def check(self) -> None:
+        """Raise ValueError unless the arrays, which have their `DTYPES`, are a tree."""
+        _check_shapes(self)
+        fault = find_fault(self)
+        _require(fault is None, fault)
+        n_rows, weight, _ = map(vars(self).__getitem__, STATISTICS)
+        _require(
+            weight.item(0) > 0 and weight.min() >= 0 and n_rows.min() >= 0,
+            "weights and row counts must not be negative, nor the root's weight zero",
+        )
 
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(self)}
@@ -209,8 +234,8 @@ class NodeTable:
     @cached_property
     def majority(self) -> NDArray[np.intp]:
         """The heaviest class of each node and output; the first of equals."""
-        heaviest: NDArray[np.intp] = self.value.argmax(axis=2)
-        return _read_only(heaviest)
+        heaviest = find_heaviest(self.value.reshape(-1, self.max_n_classes))
+        return _read_only(heaviest.reshape(self.value.shape[:2]))
 
     @property
     def weighted_impurity(self) -> NDArray[np.float64]:
@@ -237,7 +262,8 @@ class NodeTable:
     @cached_property
     def spreads_missing(self) -> bool:
         """Whether a row with a missing value can reach several leaves."""
-        return bool(np.any(self.missing_branch[self.n_children > 0] == MISSING_SPREAD))
+        spreads = self.missing_branch == MISSING_SPREAD
+        return bool(self.n_children[spreads].any())
 
     def children(self, node: int) -> NDArray[np.int32]:
         """Return the children of `node` in the order of its branches."""
@@ -369,81 +395,42 @@ def _as_table(X: Any) -> Table:
     return Table(values, X.shape[0], np.full(X.shape[1], NUMERIC, np.int32))
 
 
-def _require(condition: Any, rule: str) -> None:
-    if not np.all(condition):
+def _require(condition: Any, rule: str | None) -> None:
+    if not condition:
         raise ValueError(f"Not a valid tree: {rule}.")
 
 
-def _convert(name: str, given: Any, copy: bool) -> NDArray[Any]:
+def _convert(name: str, given: Any) -> NDArray[Any]:
     array, dtype = np.asarray(given), np.dtype(DTYPES[name])
-    if array.dtype == dtype:
-        return array.copy() if copy else np.require(array, requirements=["C", "A"])
     kinds = "iuf" if dtype.kind == "f" or array.size == 0 else "iu"
     _require(array.dtype.kind in kinds, f"{name} must hold {dtype}")
     converted = array.astype(dtype, order="C")
-    is_exact = dtype.kind == "f" or np.can_cast(array.dtype, dtype)
-    _require(is_exact or converted == array, f"{name} must fit in {dtype}")
+    is_exact = dtype.kind == "f" or np.array_equal(converted, array)
+    _require(is_exact, f"{name} must fit in {dtype}")
     return converted
 
 
 def _check_shapes(tree: NodeTable) -> None:
-    _require(1 <= tree.n_features <= MAX_FEATURES, "n_features is out of range")
-    for name in DTYPES:
-        n_axes = 3 if name == "value" else 1
-        _require(getattr(tree, name).ndim == n_axes, f"{name} must be {n_axes}-D")
-    n_nodes = tree.node_count
+    n_nodes, starts = tree.n_children.size, tree.category_start
     _require(1 <= n_nodes < 2**31, "the number of nodes is out of range")
-    for name in PER_NODE:
-        _require(len(getattr(tree, name)) == n_nodes, f"{name} needs an entry per node")
     _require(
-        tree.n_outputs > 0
-        and tree.n_classes.min() > 0
-        and tree.value.shape[1:] == (tree.n_outputs, tree.n_classes.max()),
+        isinstance(tree.n_features, int) and 1 <= tree.n_features <= MAX_FEATURES,
+        "n_features is out of range",
+    )
+    flags = tree.learned_missing, tree.needs_float64
+    _require(all(isinstance(flag, bool) for flag in flags), "a flag is no bool")
+    n_classes = tree.n_classes.tolist()
+    _require(
+        tree.n_classes.ndim == 1
+        and min(n_classes, default=0) > 0
+        and tree.value.shape == (n_nodes, len(n_classes), max(n_classes)),
         "the shape of value must match n_classes",
     )
-    starts = tree.category_start
+    shapes = {vars(tree)[name].shape for name in PER_NODE if name != "value"}
+    _require(shapes == {(n_nodes,)}, "each array needs an entry per node")
     _require(
-        len(starts) == n_nodes + 1
+        starts.shape == (n_nodes + 1,)
         and starts[0] == 0
-        and np.all(starts[1:] >= starts[:-1])
-        and starts[-1] == len(tree.category_codes) == len(tree.category_branch),
+        and tree.category_codes.shape == tree.category_branch.shape == (starts[-1],),
         "category_start must divide the categories among the nodes",
-    )
-    _require(tree.n_children != 1, "no node may have a single child")
-    _require(is_tree(tree.n_children), "the child counts do not describe a tree")
-    weight = tree.weighted_n_node_samples
-    _require(
-        weight[0] > 0 and np.all(weight >= 0) and np.all(tree.n_node_samples >= 0),
-        "weights and row counts must not be negative, nor the root's weight zero",
-    )
-
-
-def _check_tests(tree: NodeTable) -> None:
-    # Whole-array logic, since selecting by an irregular mask would slow loading.
-    n_children, feature, missing = tree.n_children, tree.feature, tree.missing_branch
-    leaf = n_children == 0
-    _require(
-        leaf | (feature >= 0) & (feature < tree.n_features), "a feature is out of range"
-    )
-    _require(
-        leaf | (missing >= MISSING_STOP) & (missing < n_children),
-        "a branch for missing values is out of range",
-    )
-    starts = tree.category_start
-    categorical = ~leaf & np.isnan(tree.threshold)
-    _require(
-        (starts[1:] > starts[:-1]) == categorical,
-        "the tests with a NaN threshold, and only they, must list categories",
-    )
-    _require(categorical | (n_children <= 2), "a threshold needs two children")
-    owners = np.flatnonzero(categorical)
-    owner = np.repeat(owners, starts[owners + 1] - starts[owners])
-    codes, branch = tree.category_codes, tree.category_branch
-    _require(
-        np.all(codes >= 0) and np.all((codes[1:] > codes[:-1]) | (np.diff(owner) > 0)),
-        "a node's category codes must ascend from 0 or more",
-    )
-    _require(
-        (branch >= 0) & (branch < tree.n_children[owner]),
-        "a category's branch is out of range",
     )

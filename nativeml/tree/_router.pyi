@@ -1,5 +1,6 @@
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from nativeml._input.table import Compressed, Floats
@@ -16,3 +17,5 @@ class Router:
         stop: int,
         blend: bool,
     ) -> None: ...
+
+def find_heaviest(shares: NDArray[np.float64]) -> NDArray[np.intp]: ...

@@ -7,8 +7,8 @@ lookup table. Only the last two need a second look.
 """
 
 cimport cython
-from libc.math cimport INFINITY, NAN, isnan, nextafter
-from libc.stdint cimport INT32_MAX, int8_t, int32_t, int64_t, uint32_t
+from libc.math cimport NAN, isnan
+from libc.stdint cimport INT32_MAX, int8_t, int32_t, int64_t, uint32_t, uint64_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
 
@@ -44,6 +44,11 @@ cdef struct Fork:
     uint32_t probe
     uint32_t first
 
+# The place in the forks that is kept for a node.
+cdef struct Seat:
+    uint32_t place
+    uint32_t depth
+
 # A subtree that a row with missing values has yet to visit.
 cdef struct Visit:
     Py_ssize_t node
@@ -61,32 +66,29 @@ cdef class Router:
     cdef int32_t* routes
     cdef bint has_stops
     cdef Py_ssize_t n_nodes, max_depth
-    cdef const int32_t[::1] features, slots
+    cdef const int32_t[::1] features, slots, n_children
+    cdef const int8_t[::1] missing_branch
+    # Only steps need the rest.
     cdef const int32_t[::1] child_start, children, category_codes, category_branch
     cdef const int64_t[::1] category_start
-    cdef const int8_t[::1] missing_branch
     cdef const double[::1] weight
 
     def __cinit__(self, tree):
-        self.n_nodes, self.max_depth = tree.node_count, tree.max_depth
+        self.n_nodes, self.n_children = tree.node_count, tree.n_children
+        self.missing_branch = tree.missing_branch
+        self.list_features(tree.feature, tree.n_features)
+        self.has_stops = tree.n_children[tree.missing_branch < 0].any()
+        if not (self.has_stops or len(tree.category_codes)):
+            self.lay_out_forks(tree.feature, tree.threshold)
+            return
+        self.max_depth = tree.max_depth
         self.child_start = tree.links.child_start
         self.children = tree.links.children
         self.category_start = tree.category_start
         self.category_codes = tree.category_codes
         self.category_branch = tree.category_branch
-        self.missing_branch = tree.missing_branch
         self.weight = tree.weighted_n_node_samples
-
-        inner = tree.n_children > 0
-        tested = np.flatnonzero(np.bincount(tree.feature[inner]))
-        self.slots = slots = np.zeros(tree.n_features, np.int32)
-        slots[tested] = np.arange(1, len(tested) + 1)
-        self.features = np.concatenate([[0], tested]).astype(np.int32)
-        self.has_stops = (tree.missing_branch[inner] < 0).any()
-        if self.has_stops or len(tree.category_codes):
-            self.lay_out_steps(tree.feature, tree.threshold)
-        else:
-            self.lay_out_forks(tree.feature, tree.threshold)
+        self.lay_out_steps(tree.feature, tree.threshold)
 
     def __dealloc__(self):
         free(self.forks)
@@ -94,30 +96,56 @@ cdef class Router:
         free(self.steps)
         free(self.routes)
 
+    cdef int list_features(
+        self, const int32_t[::1] feature, Py_ssize_t n_features
+    ) except -1:
+        """Give each tested feature a slot, from 1. Leaves read slot 0."""
+        slots = np.zeros(1 + n_features, np.int32)
+        cdef int32_t[::1] is_tested = slots
+        cdef Py_ssize_t node, entry, n_unseen = 1 + n_features
+        for node in range(self.n_nodes):
+            entry = (1 + <int64_t>feature[node]) * (self.n_children[node] > 0)
+            n_unseen -= not is_tested[entry]
+            is_tested[entry] = True
+            if not n_unseen:
+                break
+        tested = slots[1:].nonzero()[0]
+        slots[1 + tested] = np.arange(1, len(tested) + 1)
+        self.slots = slots[1:]
+        self.features = np.concatenate([[0], tested], dtype=np.int32)
+        return 0
+
     cdef int lay_out_forks(
         self, const int32_t[::1] feature, const double[::1] threshold
     ) except -1:
-        cdef Py_ssize_t place, node, first, swaps, probe
-        cdef double bound
+        """The first prediction waits for this, so it masks leaves and does not branch."""
+        cdef Py_ssize_t node, top = 0
+        cdef uint32_t n_children, if_inner, swaps, n_placed = 1, max_depth = 0
+        cdef double[3] bounds
+        cdef Seat seat
         self.forks = <Fork*>allocate(self.n_nodes * sizeof(Fork))
         self.node_of_fork = <int32_t*>allocate(self.n_nodes * sizeof(int32_t))
-        self.node_of_fork[0] = 0
-        for place in range(self.n_nodes):
-            node = self.node_of_fork[place]
-            if self.is_leaf(node):
-                self.forks[place] = Fork(NAN, 0, place)
-                continue
-            first, swaps = 1 + self.child_start[node], self.missing_branch[node]
-            self.node_of_fork[first] = self.child(node, swaps)
-            self.node_of_fork[first + 1] = self.child(node, 1 - swaps)
-            if swaps:
-                bound = -threshold[node]
-            elif threshold[node] < INFINITY:
-                bound = nextafter(threshold[node], INFINITY)
-            else:
-                bound = NAN
-            probe = 2 * self.slots[feature[node]] + swaps
-            self.forks[place] = Fork(bound, probe, first)
+        cdef Seat* waiting = <Seat*>allocate((self.n_nodes + 1) * sizeof(Seat))
+        waiting[0], bounds[0] = Seat(0, 0), NAN
+        for node in range(self.n_nodes):
+            seat, n_children = waiting[top], self.n_children[node]
+            if_inner = -(n_children > 0)
+            swaps = self.missing_branch[node] & if_inner
+            bounds[1], bounds[2] = just_above(threshold[node]), -threshold[node]
+            self.forks[seat.place] = Fork(
+                bounds[(1 + swaps) & if_inner],
+                (2U * self.slots[feature[node] & if_inner] + swaps) & if_inner,
+                seat.place + ((n_placed - seat.place) & if_inner),
+            )
+            self.node_of_fork[seat.place] = node
+            max_depth = max(max_depth, seat.depth)
+
+            waiting[top] = Seat(n_placed + 1 - swaps, seat.depth + 1)
+            waiting[top + 1] = Seat(n_placed + swaps, seat.depth + 1)
+            top += <Py_ssize_t>n_children - 1
+            n_placed += n_children
+        free(waiting)
+        self.max_depth = max_depth
         return 0
 
     cdef int lay_out_steps(
@@ -171,7 +199,7 @@ cdef class Router:
         return span + 2  # With an unlisted code on either side.
 
     cdef inline bint is_leaf(self, Py_ssize_t node) noexcept nogil:
-        return self.child_start[node] == self.child_start[node + 1]
+        return self.n_children[node] == 0
 
     cdef inline bint spreads(self, Py_ssize_t node) noexcept nogil:
         return not self.is_leaf(node) and self.missing_branch[node] == SPREAD
@@ -336,6 +364,31 @@ cdef class Router:
         for k in range(width):
             if mean_out[k] > largest * (1 - ROUNDING):
                 mean_out[k] = largest
+
+
+def find_heaviest(const double[:, ::1] shares):
+    """Return ``shares.argmax(axis=1)``, at which NumPy is slow if rows are short."""
+    found = np.empty(shares.shape[0], np.intp)
+    cdef Py_ssize_t[::1] heaviest = found
+    cdef Py_ssize_t row, k, best
+    cdef double most
+    for row in range(shares.shape[0]):
+        best, most = 0, shares[row, 0]
+        for k in range(1, shares.shape[1]):
+            best += (k - best) * (shares[row, k] > most)
+            most = max(most, shares[row, k])
+        heaviest[row] = best
+    return found
+
+
+cdef inline double just_above(double x) noexcept nogil:
+    """Return the next double up, or NaN after infinity."""
+    cdef int64_t bits
+    x += 0.0  # Makes -0 positive.
+    memcpy(&bits, &x, 8)
+    bits = <int64_t>(<uint64_t>bits + 1 - 2 * (bits < 0))
+    memcpy(&x, &bits, 8)
+    return x
 
 
 cdef inline Py_ssize_t choose_route(const Step* step, double x) noexcept nogil:

@@ -1,6 +1,5 @@
 """The plain, compact form in which a fitted tree is saved."""
 
-from dataclasses import fields
 from typing import Any
 
 import numpy as np
@@ -9,12 +8,8 @@ from numpy.typing import NDArray
 from nativeml._input.columns import Kind
 from nativeml._input.schema import Schema
 from nativeml._state import State, require
-from nativeml.tree._interleave import interleave
-from nativeml.tree._nodes import DTYPES, NodeTable
-
-#: At most leaves of a grown tree these are small whole numbers, which take a byte each.
-_SPLIT = ("threshold", "n_node_samples", "impurity", "value")
-_NARROW_TYPES = (np.int8, np.int16, np.int32, np.float32)
+from nativeml.tree._nodes import DTYPES, STATISTICS, NodeTable
+from nativeml.tree._packed import Packed, pack
 
 
 def pack_tree(nodes: NodeTable, schema: Schema) -> State:
@@ -36,64 +31,31 @@ def unpack_tree(
 
 
 def _pack_nodes(nodes: NodeTable) -> State:
-    state = {field.name: getattr(nodes, field.name) for field in fields(nodes)}
-    with np.errstate(all="ignore"):
-        for name in DTYPES:
-            state[name] = (_split if name in _SPLIT else _narrow)(state[name])
-    return state
-
-
-def _narrow(array: NDArray[Any]) -> NDArray[Any]:
-    """Return `array` in the smallest type that keeps every value."""
-    for dtype in _NARROW_TYPES[: None if array.dtype.kind == "f" else -1]:
-        # The first entries rule out most types quickly.
-        if all((part.astype(dtype) == part).all() for part in (array[:64], array)):
-            return array.astype(dtype)
-    return array
-
-
-def _split(array: NDArray[Any]) -> list[NDArray[Any]]:
-    """Return a mask of the rows that int8 holds, the other rows, and those rows."""
-    small = array.astype(np.int8)
-    is_small = np.ones(len(array), bool)
-    is_small[np.flatnonzero(small != array) // array[:1].size] = False
-    return [
-        np.packbits(is_small),
-        _narrow(array.compress(~is_small, axis=0)),
-        small.compress(is_small, axis=0),
-    ]
-
-
-def _join(bits: Any, others: Any, small: Any) -> NDArray[np.float64]:
-    """Undo `_split`."""
-    n_rows = len(others) + len(small)
-    require(
-        others.shape[1:] == small.shape[1:]
-        and len(bits) == -(-n_rows // 8)
-        and {others.dtype.kind, small.dtype.kind} <= {"i", "f"},
-        "an array's parts do not match",
-    )
-    first, second = (
-        np.require(part, np.float64, "A").ravel() for part in (others, small)
-    )
-    joined = np.empty((n_rows, *small.shape[1:]))
-    interleave(np.unpackbits(bits, count=n_rows), first, second, joined.ravel())
-    return joined
+    state = nodes.__getstate__()
+    # Counts fit in bytes where their running sum does not.
+    starts = nodes.category_start
+    state["category_start"] = np.diff(starts if starts[-1] else starts[:1])
+    return state | {name: pack(state[name]) for name in DTYPES}
 
 
 def _unpack_nodes(packed: State) -> NodeTable:
     state = dict(packed)
     for name, dtype in DTYPES.items():
-        if name in _SPLIT:
-            state[name] = _join(*state[name]).astype(dtype, copy=False)
-        elif state[name].dtype == dtype:  # It may be a view of a file that can change.
-            state[name] = np.array(state[name])
-    return NodeTable.checked(False, **state)
+        array = Packed(packed[name], dtype, copy=name in STATISTICS)
+        state[name] = array if name in STATISTICS else array.unpack()
+    n_nodes, n_listed = len(state["n_children"]), state["category_start"]
+    state["value"] = state["value"].reshape(n_nodes, len(state["n_classes"]), -1)
+    state["category_start"] = starts = np.zeros(n_nodes + 1, np.int64)
+    if len(n_listed):
+        starts[1:] = n_listed.cumsum()
+    nodes = NodeTable(**state)
+    nodes.check()
+    return nodes
 
 
 def _unpack_schema(names: Any, kinds: Any, categories: Any) -> Schema:
     require(
-        kinds.dtype == np.uint8 and kinds.ndim == 1 and kinds.max() <= max(Kind),
+        kinds.dtype == np.uint8 and kinds.ndim == 1 and kinds.max() < len(Kind),
         "each feature needs a kind",
     )
     require(
@@ -102,7 +64,7 @@ def _unpack_schema(names: Any, kinds: Any, categories: Any) -> Schema:
         "each feature needs a name",
     )
     require(
-        sorted(categories) == np.flatnonzero(kinds == Kind.CATEGORY).tolist(),
+        sorted(categories) == (kinds == Kind.CATEGORY.value).nonzero()[0].tolist(),
         "each categorical feature, and no other, needs labels",
     )
     return Schema(
@@ -146,5 +108,5 @@ def check_fit(nodes: NodeTable, schema: Schema, classes: list[Any] | None) -> No
         return
     require(list(map(len, classes)) == nodes.n_classes.tolist(), "a class has no label")
     require(least >= 0 and most <= 1, "a class's share is out of range")
-    for output, size in enumerate(nodes.n_classes):
+    for output, size in enumerate(map(len, classes)):
         require(nodes.value[:, output, size:] == 0, "a class has no label")

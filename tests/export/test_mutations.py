@@ -54,7 +54,9 @@ def mutate_array(array, rng):
     )
     gaps = [np.nan, np.inf] * (array.dtype.kind == "f")
     changed.flat[rng.randrange(array.size)] = rng.choice(NUMBERS + gaps)
-    return changed
+    # Most readers would refuse another type before they looked at the values.
+    keeps_type = array.dtype.kind in "iu" and rng.random() < 0.9
+    return changed.astype(array.dtype) if keeps_type else changed
 
 
 def mutate_bytes(data, rng):

@@ -2,6 +2,7 @@ import io
 import os
 import pickle
 import struct
+import zlib
 
 import joblib
 import numpy as np
@@ -18,7 +19,9 @@ from nativeml import (
     DecisionTreeRegressor,
     IsotonicCalibratedClassifier,
 )
+from nativeml.io._checksum import crc32
 from nativeml.tree._nodes import DTYPES
+from nativeml.tree._packed import Packed, pack
 
 
 @pytest.fixture(params=["file", "pickle", "memory map"])
@@ -186,7 +189,7 @@ def test_weights_that_cannot_be_blended_are_refused():
     state = model.__getstate__()
     weights = model.tree_.weighted_n_node_samples.copy()
     weights[1] = np.inf
-    state["tree_"]["weighted_n_node_samples"] = weights
+    state["tree_"]["weighted_n_node_samples"] = pack(weights)
     with pytest.raises(ValueError, match="outweighs its parent"):
         model.__setstate__(state)
 
@@ -196,3 +199,61 @@ def test_a_tree_that_chose_its_size_keeps_its_curve(round_trip):
     loaded = round_trip(model)
     np.testing.assert_equal(loaded.cv_results_, model.cv_results_)
     assert loaded.prune(1.0).get_n_leaves() == 1
+
+
+@pytest.mark.parametrize("n_words", [0, 1, 299, 300, 301, 445, 600, 2348, 2349, 9000])
+def test_the_checksum_is_zlibs(n_words):
+    words = np.frombuffer(np.random.default_rng(0).bytes(8 * n_words), np.uint64)
+    for start in (0, 0x12345678, 2**32 - 1):
+        assert crc32(words, start) == zlib.crc32(words, start)
+
+
+@pytest.mark.parametrize("dtype", [np.int32, np.int64, np.float64])
+@pytest.mark.parametrize("size", [1, 63, 64, 65, 1000])
+def test_packing_loses_nothing(dtype, size):
+    entries = [0, 1, 127, 128, -128, -129, 256, 2**31 - 1]
+    entries += [0.5, 1e-320, 1e300, -np.inf, np.nan] * (dtype == np.float64)
+    rng = np.random.default_rng(size)
+    for choices in (entries, entries[:3], entries[5:]):
+        array = rng.choice(np.array(choices, dtype), size)
+        packed = Packed(pack(array), dtype, copy=False)
+        assert_array_equal(packed.unpack(), array, strict=True)
+        assert_array_equal(packed.item(0), array[0])
+        assert_array_equal(packed.min(), array.min())
+
+
+@pytest.mark.parametrize("mask", [[0b1], [0b111], [0b1001], [0b11, 0], []])
+def test_a_mask_must_mark_a_place_for_each_entry(mask):
+    small, _, rest = pack(np.array([0.5, 0.5, 1]))
+    with pytest.raises(ValueError, match="parts do not match"):
+        Packed([small, np.array(mask, np.uint64), rest], np.float64, copy=False)
+
+
+@pytest.mark.parametrize(
+    ("name", "node", "entry"),
+    [
+        ("n_node_samples", 1, -1),
+        ("n_node_samples", 1, -1000),
+        ("weighted_n_node_samples", 0, 0),
+        ("weighted_n_node_samples", 1, -0.5),
+        ("weighted_n_node_samples", 1, np.nan),
+    ],
+)
+def test_statistics_are_checked_on_loading_not_on_first_use(name, node, entry):
+    model = fit_mixed("DecisionTreeClassifier")
+    state, array = model.__getstate__(), getattr(model.tree_, name).copy()
+    array[node] = entry
+    state["tree_"][name] = pack(array)
+    with pytest.raises(ValueError, match="weights and row counts"):
+        model.__setstate__(state)
+
+
+def test_a_loaded_tree_does_not_follow_changes_to_its_state():
+    model, loaded = fit_mixed("DecisionTreeClassifier"), DecisionTreeClassifier()
+    state = model.__getstate__()
+    loaded.__setstate__(state)
+    for name in DTYPES:
+        for part in state["tree_"][name]:
+            part.fill(7)
+        assert_array_equal(getattr(loaded.tree_, name), getattr(model.tree_, name))
+        assert not getattr(loaded.tree_, name).flags.writeable

@@ -1,0 +1,3 @@
+from nativeml.tree._nodes import NodeTable
+
+def find_fault(tree: NodeTable) -> str | None: ...
