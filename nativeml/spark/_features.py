@@ -106,7 +106,9 @@ class VectorColumn:
         if self._is_array:
             return [column(self.name).cast("array<double>")]
         parts = sql.unwrap_udt(column(self.name))
-        return [parts["values"], parts["indices"], parts["size"]]
+        # Spark takes quadratic time to write a run of null arrays to Arrow.
+        positions = sql.coalesce(parts["indices"], sql.array().cast("array<int>"))
+        return [parts["values"], positions, parts["size"]]
 
     def read(self, arrays: Sequence[pa.Array]) -> Any:
         values, *sparse_parts = arrays
