@@ -7,8 +7,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from optional_polars import skip_if_wanted
 
 import nativeml
+
+
+def pytest_runtest_setup(item):
+    skip_if_wanted(item)
 
 
 @pytest.fixture

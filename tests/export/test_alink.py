@@ -2,11 +2,11 @@ import json
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pytest
 from export_models import fit_curve
 from numpy.testing import assert_allclose, assert_array_equal
+from optional_polars import pl
 
 from nativeml import IsotonicRegression
 from nativeml.io import read_alink, write_alink

@@ -4,10 +4,10 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from optional_polars import pl
 from scipy import sparse
 from sklearn.feature_selection import SelectKBest, mutual_info_classif
 

@@ -9,10 +9,10 @@ from decimal import Decimal
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pytest
 from numpy.testing import assert_array_equal
+from optional_polars import pl
 
 from nativeml._input.columns import Kind
 from nativeml._input.schema import learn_schema

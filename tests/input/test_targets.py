@@ -1,9 +1,9 @@
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from optional_polars import pl
 from sklearn.utils.class_weight import compute_sample_weight
 
 from nativeml._input.factors import factorize

@@ -2,10 +2,10 @@ from decimal import Decimal
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pytest
 from numpy.testing import assert_array_equal
+from optional_polars import pl
 
 from nativeml._input.vectors import read_numbers, read_targets, read_weights
 

@@ -5,12 +5,12 @@ from decimal import Decimal
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pyarrow as pa
 import pytest
 import scipy.sparse
 import sklearn.isotonic
 from numpy.testing import assert_allclose, assert_array_equal
+from optional_polars import pl
 from scipy.stats import spearmanr
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError

@@ -4,9 +4,9 @@ import threading
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from optional_polars import pl
 from scipy import sparse
 from scipy.special import entr
 from sklearn import config_context
