@@ -2,11 +2,13 @@
 
 import colorsys
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cache, lru_cache
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from nativeml._params import (
     ARRAY_LIKE,
@@ -29,6 +31,10 @@ _MAX_LABELS = 6
 _MAX_LISTED_CLASSES = 10
 #: With ``max_depth="auto"``, the drawing has at most about this many ends.
 _MAX_ENDS = 64
+
+#: Colours and their shares of the width: of the classes, or for regression how far up
+#: the range of predictions the node lies.
+Bar = tuple[tuple[str, float], ...]
 
 _RULES: Rules = {
     "max_depth": (NONE, integer(0), one_of("auto")),
@@ -58,18 +64,16 @@ class Card(NamedTuple):
 
     visit: Visit
     #: The condition that leads here, wrapped.
-    title: list[str]
-    facts: list[str]
-    #: Colours and their shares of the width: of the classes, or for regression how far
-    #: up the range of predictions the node lies.
-    bar: list[tuple[str, float]]
+    title: Sequence[str]
+    facts: Sequence[str]
+    bar: Bar
     fill: str
     #: Says what is left out below this node.
     cut: str | None
 
 
 class Deck:
-    """The cards of the nodes to draw, in preorder, and the key to them."""
+    """Yields the cards of the nodes to draw, in preorder, and holds their key."""
 
     def __init__(
         self, model: Any, feature_names: Any, class_names: Any, style: Style, owner: str
@@ -82,40 +86,46 @@ class Deck:
         self._criterion = getattr(model, "criterion", "entropy")
         labels = [] if view.classes is None else view.classes[0]
         self._colors = _choose_colors(len(labels) or 1, style.fill_colors)
-        self._range = view.nodes.value[:, 0, 0].min(), view.nodes.value[:, 0, 0].max()
 
         depth = _fitting_depth(view) if style.max_depth == "auto" else style.max_depth
-        shown = view.within(depth)
-        self._phrases = Phrases(view, shown, style.precision, max_labels=_MAX_LABELS)
-        answers = zip(*view.predictions(shown), strict=True)
-        self.cards = list(map(self._card, view.walk(depth), answers))
+        self._depth, self._shown = depth, view.within(depth)
+        self._phrases = Phrases(
+            view, self._shown, style.precision, max_labels=_MAX_LABELS
+        )
         self.legend = list(zip(self._colors, map(write_name, labels), strict=False))
         self.notes = self._phrases.notes()
 
-    def _card(self, visit: Visit, answers: Sequence[Any]) -> Card:
-        node, _, _, condition, is_end = visit
+    def __iter__(self) -> Iterator[Card]:
         nodes, phrases = self._view.nodes, self._phrases
-        title = "all rows"
-        if condition is not None:
-            title = phrases.condition(condition, phrases.name(condition.feature))
-        bar = self._bar(node)
-        fill = self._fill(bar) if self._style.filled else "#ffffff"
-        cut = None
-        if is_end and nodes.n_children[node]:
-            n_below = nodes.links.subtree_end[node] - node - 1
-            cut = f"... {n_below:,} more nodes"
-        facts = [line for fact in self._facts(node, answers) for line in _wrap(fact)]
-        return Card(visit, _wrap(title), facts, bar, fill, cut)
+        fill = lru_cache(self._fill) if self._style.filled else lambda _: "#ffffff"
+        for visit, facts, bar in zip(
+            self._view.walk(self._depth), self._facts(), self._bars(), strict=True
+        ):
+            node, _, _, condition, is_end = visit
+            title = "all rows"
+            if condition is not None:
+                title = phrases.condition(condition, phrases.name(condition.feature))
+            cut = None
+            if is_end and nodes.n_children[node]:
+                n_below = nodes.links.subtree_end[node] - node - 1
+                cut = f"... {n_below:,} more nodes"
+            yield Card(visit, _wrap(title), _wrap(*facts), bar, fill(bar), cut)
 
-    def _bar(self, node: int) -> list[tuple[str, float]]:
-        value = self._view.nodes.value[node, 0].tolist()
-        if self._view.classes is not None:
-            return list(zip(self._colors, value, strict=False))
-        low, high = self._range
-        share = (value[0] / 2 - low / 2) / (high / 2 - low / 2) if low < high else 1.0
-        return [(self._colors[0], share), (_EMPTY, 1 - share)]
+    def _bars(self) -> Iterator[Bar]:
+        values = self._view.nodes.value[:, 0]
+        colors, shares = self._colors, values[self._shown]
+        if self._view.classes is None:
+            low, high = values.min() / 2, values.max() / 2
+            up = (
+                (shares / 2 - low) / (high - low)
+                if low < high
+                else np.ones_like(shares)
+            )
+            colors, shares = [colors[0], _EMPTY], np.hstack([up, 1 - up])
+        for row in zip(*shares.T.tolist(), strict=True):
+            yield tuple(zip(colors, row, strict=False))
 
-    def _fill(self, bar: list[tuple[str, float]]) -> str:
+    def _fill(self, bar: Bar) -> str:
         """Tint by how far the first class leads, or by how high the value is."""
         color, strength = bar[0]
         if self._view.classes is not None:
@@ -125,34 +135,53 @@ class Deck:
             [1 - 0.35 * strength * (1 - c / 255) for c in bytes.fromhex(color[1:])]
         )
 
-    def _facts(self, node: int, answers: Sequence[Any]) -> list[str]:
-        view, nodes, style = self._view, self._view.nodes, self._style
-        n_rows = nodes.n_node_samples.item(node)
+    def _facts(self) -> Iterator[tuple[str, ...]]:
+        """Yield the lines about each node's training rows."""
+        facts, label = self._list_facts(), self._style.label
+        n_labelled = {"all": len(self._shown), "root": 1, "none": 0}[label]
+        for name, texts in facts.items():
+            texts[:n_labelled] = [f"{name} = {text}" for text in texts[:n_labelled]]
+        return zip(*facts.values(), strict=True)
+
+    def _list_facts(self) -> dict[str, list[str]]:
+        view, nodes, style, shown = (
+            self._view,
+            self._view.nodes,
+            self._style,
+            self._shown,
+        )
+        number = cache(self._number)  # In a large tree most numbers recur.
+
+        def join(columns: Iterable[Iterable[str]], glue: str = ", ") -> list[str]:
+            return list(map(glue.join, zip(*columns, strict=True)))
+
+        def numbers(rows: NDArray[np.float64]) -> list[str]:
+            return join(map(number, column) for column in rows.T.tolist())
+
         facts = {}
         if style.node_ids:
-            facts["node"] = f"#{node}"
+            facts["node"] = [f"#{node}" for node in shown.tolist()]
         if view.classes is None:
-            facts["value"] = self._numbers(answers)
+            facts["value"] = numbers(nodes.value[shown, :, 0])
         else:
-            facts["class"] = ", ".join(map(write_name, answers))
-            scale = 1 if style.proportion else nodes.weighted_n_node_samples[node]
+            winners = view.predictions(shown)
+            facts["class"] = join(map(cache(write_name), column) for column in winners)
             # The bar shows more classes better than a list does.
-            if sum(map(len, view.classes)) <= _MAX_LISTED_CLASSES:
-                outputs = zip(
-                    (nodes.value[node] * scale).tolist(), view.classes, strict=True
+            if nodes.n_classes.sum() <= _MAX_LISTED_CLASSES:
+                weight = nodes.weighted_n_node_samples[shown, None, None]
+                values = nodes.value[shown] * (1 if style.proportion else weight)
+                lists = (
+                    numbers(values[:, k, :n]) for k, n in enumerate(nodes.n_classes)
                 )
-                lists = [self._numbers(row[: len(labels)]) for row, labels in outputs]
-                facts["value"] = f"[{'] ['.join(lists)}]"
-        share = n_rows / max(nodes.n_node_samples.item(0), 1)
-        facts["samples"] = f"{share:.1%}" if style.proportion else f"{n_rows:,}"
+                facts["value"] = [f"[{text}]" for text in join(lists, "] [")]
+        n_rows = nodes.n_node_samples[shown].tolist()
+        total = max(n_rows[0], 1)
+        facts["samples"] = [
+            f"{n / total:.1%}" if style.proportion else f"{n:,}" for n in n_rows
+        ]
         if style.impurity:
-            facts[self._criterion] = self._number(nodes.impurity.item(node))
-        if style.label == "all" or (style.label == "root" and node == 0):
-            return [f"{name} = {text}" for name, text in facts.items()]
-        return list(facts.values())
-
-    def _numbers(self, values: Sequence[float]) -> str:
-        return ", ".join(map(self._number, values))
+            facts[self._criterion] = numbers(nodes.impurity[shown, None])
+        return facts
 
     def _number(self, value: float) -> str:
         text = write_number(value, self._style.precision)
@@ -166,10 +195,14 @@ def _fitting_depth(view: TreeView) -> int:
     return max(1, int(np.count_nonzero(added.cumsum() < _MAX_ENDS)))
 
 
-def _wrap(text: str) -> list[str]:
-    if len(text) <= _LINE_LENGTH:
-        return [text]
-    return textwrap.wrap(text, _LINE_LENGTH, break_on_hyphens=False)
+def _wrap(*texts: str) -> Sequence[str]:
+    if max(map(len, texts)) <= _LINE_LENGTH:
+        return texts
+    return [
+        line
+        for text in texts
+        for line in textwrap.wrap(text, _LINE_LENGTH, break_on_hyphens=False)
+    ]
 
 
 def _choose_colors(count: int, given: Sequence[Any] | None) -> list[str]:

@@ -4,6 +4,7 @@ import datetime as dt
 import math
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import cache
 from typing import NamedTuple
 
 from nativeml._input.columns import Kind
@@ -34,28 +35,37 @@ class Condition(NamedTuple):
         )
 
     def __and__(self, other: "Condition") -> "Condition":
-        missing = self.missing and other.missing
+        feature, missing, low, high, _ = self
+        missing &= other.missing
         if self.codes is None or other.codes is None:
-            lows = [low for low in (self.low, other.low) if low is not None]
-            highs = [high for high in (self.high, other.high) if high is not None]
-            low, high = max(lows, default=None), min(highs, default=None)
-            return Condition(self.feature, missing, low, high)
+            if low is None or (other.low is not None and other.low > low):
+                low = other.low
+            if high is None or (other.high is not None and other.high < high):
+                high = other.high
+            return Condition(feature, missing, low, high)
         if self.missing == other.missing:
             codes = self.codes | other.codes if missing else self.codes & other.codes
         else:
             codes = (
                 other.codes - self.codes if self.missing else self.codes - other.codes
             )
-        return Condition(self.feature, missing, codes=codes)
+        return Condition(feature, missing, codes=codes)
 
 
 def write_number(value: float, decimals: int | None) -> str:
     """Round to `decimals`, but never to zero. None writes the exact value."""
     if decimals is None:
         return repr(value)
-    if 0 < abs(value) * 10**decimals <= 0.5 or abs(value) >= 1e16:
-        return f"{value:.{decimals}e}"
-    return f"{value:.{decimals}f}"
+    least, fixed = _plan_fixed(decimals)
+    if least < abs(value) < 1e16 or value == 0:
+        return format(value, fixed)
+    return f"{value:.{decimals}e}"
+
+
+@cache
+def _plan_fixed(decimals: int) -> tuple[float, str]:
+    """Return the largest number that would be written as zero, and the format."""
+    return 0.5 / 10**decimals, f".{decimals}f"
 
 
 def write_time(microseconds: float, kind: Kind) -> str:

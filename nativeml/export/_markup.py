@@ -2,10 +2,11 @@
 
 import html
 import os
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, Literal
 
-from nativeml.export._cards import Card, Deck, Style
+from nativeml.export._cards import Bar, Deck, Style
 
 _BAR_POINTS = 120
 
@@ -75,21 +76,25 @@ def export_graphviz(
         f'node [shape=box, color="#777777", margin=0.04, {font}];',
         'edge [color="#777777", arrowsize=0.6];',
     ]
-    for card in deck.cards:
-        node, parent, *_ = card.visit
-        look = "filled" + ",rounded" * rounded + ",dashed" * bool(card.cut)
-        table = _dot_table(card)
+    ends, draw_bar = [], lru_cache(_dot_bar)
+    for (node, parent, _, _, is_end), title, facts, bar, fill, cut in deck:
+        look = "filled" + ",rounded" * rounded + ",dashed" * bool(cut)
+        rows = [f"<b>{_dot_text(*title)}</b>", _dot_text(*facts)]
+        rows += filter(None, [cut and f"<i>{cut}</i>", draw_bar(bar)])
+        body = "</td></tr><tr><td>".join(rows)
         if special_characters:
-            table = table.replace(" &lt;=", " &le;")
+            body = body.replace(" &lt;=", " &le;")
         lines.append(
-            f'{node} [style="{look}", fillcolor="{card.fill}", label={table}];'
+            f'{node} [style="{look}", fillcolor="{fill}", label=<<table border="0" '
+            f'cellspacing="0"><tr><td>{body}</td></tr></table>>];'
         )
         if node:
             lines.append(f"{parent} -> {node};")
+        if is_end and leaves_parallel:
+            ends.append(str(node))
     if leaves_parallel:
-        ends = (str(card.visit.node) for card in deck.cards if card.visit.is_end)
         lines.append(f"{{rank=same; {'; '.join(ends)}}}")
-    text = "\n".join(lines) + "\n}\n"
+    text = "\n".join([*lines, "}\n"])
 
     if out_file is None:
         return text
@@ -106,22 +111,16 @@ def _dot_text(*lines: str) -> str:
     return text.replace("\n", "<br/>")
 
 
-def _dot_table(card: Card) -> str:
+def _dot_bar(bar: Bar) -> str:
     cells = "".join(
         f'<td bgcolor="{color}" width="{width}" height="7" fixedsize="true"></td>'
-        for color, share in card.bar
+        for color, share in bar
         if (width := round(share * _BAR_POINTS))
     )
-    rows = [f"<b>{_dot_text(*card.title)}</b>", _dot_text(*card.facts)]
-    if card.cut:
-        rows.append(f"<i>{card.cut}</i>")
-    if cells:
-        rows.append(
-            '<table border="0" cellspacing="0" cellpadding="0" fixedsize="true" '
-            f'width="{_BAR_POINTS + len(card.bar)}" height="7"><tr>{cells}</tr></table>'
-        )
-    body = "".join(f"<tr><td>{row}</td></tr>" for row in rows)
-    return f'<<table border="0" cellspacing="0">{body}</table>>'
+    return cells and (
+        '<table border="0" cellspacing="0" cellpadding="0" fixedsize="true" '
+        f'width="{_BAR_POINTS + len(bar)}" height="7"><tr>{cells}</tr></table>'
+    )
 
 
 def _dot_key(deck: Deck) -> str:
@@ -137,7 +136,7 @@ def write_html(model: Any) -> str:
     """Return the top of a fitted tree as nested lists that fold, without scripts."""
     deck = Deck(model, None, None, Style(impurity=False), "write_html")
     parts, n_open = [], 0
-    for visit, title, facts, bar, _, cut in deck.cards:
+    for visit, title, facts, bar, _, cut in deck:
         parts.append("</details>" * (n_open - visit.depth))
         line = (
             "".join(_html_block(color, 5 * share) for color, share in bar if share)

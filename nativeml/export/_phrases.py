@@ -1,6 +1,7 @@
 """The words in which text, rules and plots describe a tree."""
 
 import math
+from collections import defaultdict
 from functools import cache
 from typing import Any
 
@@ -55,33 +56,41 @@ class Phrases:
         self._kinds = view.schema.kinds.tobytes()
         self._thresholds = self._write_thresholds(shown)
 
-    def _write_thresholds(self, shown: NDArray[np.intp]) -> dict[Any, str]:
+    def _write_thresholds(self, shown: NDArray[np.intp]) -> dict[int, dict[Any, str]]:
+        """Return, for each feature, the text of each of its thresholds."""
         nodes = self.view.nodes
-        shown = np.flatnonzero(np.bincount(nodes.links.parent[shown[shown > 0]]))
-        shown = shown[~np.isnan(nodes.threshold[shown])]
-        shown = shown[np.lexsort((nodes.threshold[shown], nodes.feature[shown]))]
-        features, values = nodes.feature[shown], nodes.threshold[shown]
+        tests = np.flatnonzero(np.bincount(nodes.links.parent[shown[shown > 0]]))
+        tests = tests[~np.isnan(nodes.threshold[tests])]
+        tests = tests[np.lexsort((nodes.threshold[tests], nodes.feature[tests]))]
+        features, values = nodes.feature[tests], nodes.threshold[tests]
         with np.errstate(invalid="ignore", over="ignore"):
             gaps = np.where(np.diff(features) == 0, np.diff(values), np.inf)
-        is_new = np.r_[True, gaps > 0][: len(shown)]
+        is_new = np.r_[True, gaps > 0][: len(tests)]
         gaps = np.r_[np.inf, gaps[gaps > 0], np.inf]
-        features, values = features[is_new].tolist(), values[is_new].tolist()
-        return {
-            (feature, x): self.value(feature, x, gap)
-            for feature, x, gap in zip(
-                features, values, np.minimum(gaps[:-1], gaps[1:]).tolist(), strict=False
-            )
-        }
+        decimals = self._tell_apart(np.minimum(gaps[:-1], gaps[1:]))
+        texts: dict[int, dict[Any, str]] = defaultdict(dict)
+        for feature, x, count in zip(
+            features[is_new].tolist(), values[is_new].tolist(), decimals, strict=False
+        ):
+            texts[feature][x] = self.value(feature, x, count)
+        return texts
 
-    def value(self, feature: int, x: float, gap: float = math.inf) -> str:
-        """Write a value as the user knows it, and unlike another that is `gap` away."""
+    def _tell_apart(self, gaps: NDArray[np.float64]) -> list[int | None]:
+        """Return the decimals at which numbers look unlike others `gaps` away."""
+        if self.decimals is None:
+            return [None] * len(gaps)
+        decimals = np.full(len(gaps), self.decimals, object)
+        close = gaps < 10.0**-self.decimals
+        decimals[close] = 1 - np.floor(np.log10(gaps[close])).astype(int)
+        decimals[close & (gaps <= 1e-14)] = None
+        return list(decimals)
+
+    def value(self, feature: int, x: float, decimals: int | None = None) -> str:
+        """Write a value as the user knows it."""
         if math.isnan(x):
             return "missing"
         kind = self._kinds[feature]
         if kind == Kind.NUMBER:
-            decimals = self.decimals
-            if decimals is not None and gap * 10**decimals < 1:
-                decimals = 1 - math.floor(math.log10(gap)) if gap > 1e-14 else None
             return write_number(x, decimals)
         if kind == Kind.BOOLEAN:
             return str(x >= 1)
@@ -106,11 +115,11 @@ class Phrases:
         elif self._kinds[feature] == Kind.BOOLEAN:
             text = f"{name} is {low is not None}"
         elif high is None:
-            text = f"{name} {above} {self._thresholds[feature, low]}"
+            text = f"{name} {above} {self._thresholds[feature][low]}"
         else:
-            text = f"{name} <= {self._thresholds[feature, high]}"
+            text = f"{name} <= {self._thresholds[feature][high]}"
             if low is not None:
-                text = f"{self._thresholds[feature, low]} < {text}"
+                text = f"{self._thresholds[feature][low]} < {text}"
         return f"{text} or missing" if missing and self.show_missing else text
 
     def notes(self) -> list[str]:

@@ -101,7 +101,8 @@ def plot_tree(
         max_depth, label, filled, impurity, node_ids, proportion, precision, fill_colors
     )
     deck = Deck(decision_tree, feature_names, class_names, style, "plot_tree")
-    boxes = _lay_out(deck.cards)
+    cards = list(deck)
+    boxes = _lay_out(cards)
     width = max(box.left + box.width for box in boxes.values())
     width = max([width, *map(_measure, deck.notes)])
     bottom = max(box.middle + box.height / 2 for box in boxes.values()) + _LINE
@@ -124,7 +125,7 @@ def plot_tree(
         if color:
             ax.add_patch(Rectangle((x, y - 0.45), 0.9, 0.9, color=color, lw=0))
         ax.text(x + _LINE * bool(color), y, text, size=size, va="center", **PLAIN)
-    return [_draw_card(ax, card, boxes, size, rounded) for card in deck.cards]
+    return [_draw_card(ax, card, boxes, size, rounded) for card in cards]
 
 
 def _measure(text: str, weight: str = "normal") -> float:

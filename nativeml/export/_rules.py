@@ -10,7 +10,7 @@ from nativeml._params import check_parameters
 from nativeml.export._conditions import Condition, write_number
 from nativeml.export._phrases import Phrases
 from nativeml.export._text import RULES, margin, write_outcomes
-from nativeml.export._view import TreeView
+from nativeml.export._view import TreeView, records
 from nativeml.tree._nodes import MISSING_SPREAD
 
 _RULES = {"decimals": RULES["decimals"]}
@@ -83,7 +83,7 @@ def export_rules(
         _by_row(view.predictions(leaves)),
         [None] * len(leaves) if view.classes is None else _by_row(shares),
     )
-    return list(map(Rule._make, zip(*columns, strict=True)))
+    return list(records(Rule, *columns))
 
 
 def _by_row(outputs: list[list[Any]]) -> list[Any]:
@@ -91,19 +91,27 @@ def _by_row(outputs: list[list[Any]]) -> list[Any]:
 
 
 def _write_conditions(phrases: Phrases) -> list[tuple[str, ...]]:
-    # For each node on the way down, what is known of each feature, and its wording.
-    path: list[tuple[dict[int, Condition], dict[int, str]]] = [({}, {})]
+    # What is known of each feature on the way down, with its wording.
+    known: dict[int, Condition] = {}
+    texts: dict[int, str] = {}
+    # For each step of the way, what was known of its feature before.
+    steps: list[tuple[int, Condition | None, str]] = []
     rules = []
     for _, _, depth, condition, is_leaf in phrases.view.walk():
         if condition is not None:
-            known, texts = path[depth - 1]
+            while len(steps) >= depth:
+                feature, before, text = steps.pop()
+                if before is None:
+                    del known[feature], texts[feature]
+                else:
+                    known[feature], texts[feature] = before, text
             feature = condition.feature
-            if feature in known:
-                condition &= known[feature]
-            text = phrases.condition(condition, phrases.name(feature))
-            path[depth:] = [({**known, feature: condition}, {**texts, feature: text})]
+            before = known.get(feature)
+            steps.append((feature, before, texts.get(feature, "")))
+            known[feature] = condition = condition & before if before else condition
+            texts[feature] = phrases.condition(condition, phrases.name(feature))
         if is_leaf:
-            rules.append(tuple(path[depth][1].values()))
+            rules.append(tuple(texts.values()))
     return rules
 
 
@@ -146,10 +154,9 @@ def export_path(
     values = _read_row(view, row, type(decision_tree).__name__)
     steps = _follow(view, values)
     phrases = Phrases(view, np.array([step.node for step in steps]), decimals)
-    exact = Phrases(view, view.within(0), None)
 
     def seen(feature: int) -> str:
-        return f"{phrases.name(feature)} is {exact.value(feature, values[feature])}"
+        return f"{phrases.name(feature)} is {phrases.value(feature, values[feature])}"
 
     lines = []
     for node, condition, share, is_end in steps:

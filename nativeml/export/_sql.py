@@ -7,6 +7,7 @@ from functools import cache
 from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
 from nativeml._input.columns import Kind
@@ -15,7 +16,7 @@ from nativeml.export._conditions import Condition
 from nativeml.export._dialects import DIALECTS, Dialect
 from nativeml.export._view import TreeView, feature_name
 from nativeml.isotonic import IsotonicRegression
-from nativeml.tree._nodes import MISSING_SPREAD
+from nativeml.tree._nodes import MISSING_SPREAD, NodeTable
 
 #: Databases limit the depth of an expression. A blend of C4.5's leaves nests as deeply
 #: as the tree, and a sum without brackets as deeply as it is long.
@@ -158,25 +159,31 @@ class _TreeWriter:
         else:
             answers = [self.labels[k] for k in self.values.argmax(axis=1).tolist()]
         nodes = self.view.nodes
-        sizes = (nodes.links.subtree_end - np.arange(nodes.node_count)).tolist()
+        largest = _find_largest_children(nodes)
+        # Where missing values take a branch, the largest child needs no test.
+        is_tested = nodes.missing_branch[nodes.links.parent] < 0
+        is_tested |= largest[nodes.links.parent] != np.arange(nodes.node_count)
+        tested = 1 + np.flatnonzero(is_tested[1:])
+        texts = map(self.test, self.view.conditions(tested))
+        tests = dict(zip(tested.tolist(), texts, strict=True))
+        ends, following = nodes.links.subtree_end.tolist(), largest.tolist()
 
         def write(node: int, indent: str) -> str:
-            if sizes[node] == 1:
+            if not following[node]:
                 return answers[node]
             lines = ["CASE"]
-            while sizes[node] > 1:
-                branches = self.view.branches(node)
-                largest = max(branches, key=lambda branch: sizes[branch[0]])
-                lines += [
-                    f"WHEN {self.test(condition)} THEN {write(child, indent + '  ')}"
-                    for child, condition in branches
-                    if child != largest[0]
-                ]
-                if (way := nodes.missing_branch[node]) < 0:
-                    answer = "NULL" if way == MISSING_SPREAD else answers[node]
-                    test = self.test(largest[1])
-                    lines.append(f"WHEN ({test}) IS NOT TRUE THEN {answer}")
-                node = largest[0]
+            while last := following[node]:
+                child = node + 1
+                while child < ends[node]:
+                    if child != last:
+                        answer = write(child, indent + "  ")
+                        lines.append(f"WHEN {tests[child]} THEN {answer}")
+                    child = ends[child]
+                if last in tests:
+                    spreads = nodes.missing_branch[node] == MISSING_SPREAD
+                    answer = "NULL" if spreads else answers[node]
+                    lines.append(f"WHEN ({tests[last]}) IS NOT TRUE THEN {answer}")
+                node = last
             return indent.join([*lines, f"ELSE {answers[node]} END"])
 
         return write(0, "\n  ")
@@ -193,15 +200,19 @@ class _TreeWriter:
             )
         # For each finished subtree, its sum for each column of values; None for zero.
         sums: dict[int, list[str | None]] = {}
+        tests = dict(enumerate(self.view.conditions(np.arange(1, nodes.node_count)), 1))
         for node in reversed(range(nodes.node_count)):
             if not nodes.n_children[node]:
                 sums[node] = [
                     number(x) if x else None for x in self.values[node].tolist()
                 ]
                 continue
+            branches = [
+                (child, tests[child]) for child in nodes.children(node).tolist()
+            ]
             terms = [
                 [below and f"{below} * {share}" for below in sums.pop(child)]
-                for child, share in self._shares(node)
+                for child, share in self._shares(node, branches)
             ]
             sums[node] = [_write_sum(column) for column in zip(*terms, strict=True)]
         totals = [total or number(0.0) for total in sums[0]]
@@ -211,12 +222,14 @@ class _TreeWriter:
         scores = [f"{s} * {number(1 - k * 1e-12)}" for k, s in enumerate(totals)]
         return self.sql.choose(scores, self.labels)
 
-    def _shares(self, node: int) -> list[tuple[int, str]]:
+    def _shares(
+        self, node: int, branches: list[tuple[int, Condition]]
+    ) -> list[tuple[int, str]]:
         """Return the children, each with the part of a row that it gets from `node`.
 
         The largest comes first, where its brackets cost a parser least.
         """
-        nodes, branches = self.view.nodes, self.view.branches(node)
+        nodes = self.view.nodes
         weight, first = nodes.weighted_n_node_samples, branches[0][1]
         known = f"{self.operand(first.feature)} IS NOT NULL"
         if first.codes is not None:
@@ -231,6 +244,17 @@ class _TreeWriter:
             )
             for child, condition in branches
         ]
+
+
+def _find_largest_children(nodes: NodeTable) -> NDArray[np.intp]:
+    """Return each node's largest child, the first of equals; 0 at leaves."""
+    children = np.arange(1, nodes.node_count)
+    parents, sizes = nodes.links.parent[1:], nodes.links.subtree_end[1:] - children
+    ranked = children[np.lexsort((-sizes, parents))]
+    largest = np.zeros(nodes.node_count, np.intp)
+    inner = nodes.n_children > 0
+    largest[inner] = ranked[nodes.links.child_start[:-1][inner]]
+    return largest
 
 
 def _write_sum(terms: Iterable[str | None]) -> str | None:

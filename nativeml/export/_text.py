@@ -76,16 +76,14 @@ def export_text(
         max_depth = 10 if style == "sklearn" else None
     limit = None if max_depth is None else max_depth + 1
     if style == "spark":
-        lines = _spark_lines(view, limit, show_missing)
-    else:
-        phrases = Phrases(view, view.within(limit), decimals, show_missing=show_missing)
-        lines = _sklearn_lines(phrases, limit, spacing, show_weights) + phrases.notes()
-    return "\n".join(lines) + "\n"
+        return "\n".join([*_spark_lines(view, limit, show_missing), ""])
+    phrases = Phrases(view, view.within(limit), decimals, show_missing=show_missing)
+    return _write_like_sklearn(phrases, limit, spacing, show_weights)
 
 
-def _sklearn_lines(
+def _write_like_sklearn(
     phrases: Phrases, limit: int | None, spacing: int, show_weights: bool
-) -> list[str]:
+) -> str:
     view, nodes = phrases.view, phrases.view.nodes
     shown = view.within(limit)
     depths = nodes.links.depth[shown]
@@ -96,14 +94,16 @@ def _sklearn_lines(
     outcomes.reverse()
 
     margins = [margin(depth, spacing) for depth in range(depths.max() + 1)]
-    lines = []
+    # Margins are most of a deep tree's text, so copy them only once, in the join.
+    pieces: list[str] = []
     for _, _, depth, condition, is_end in view.walk(limit):
         if condition is not None:
             name = phrases.name(condition.feature)
-            lines.append(margins[depth - 1] + phrases.condition(condition, name, "> "))
+            pieces += margins[depth - 1], phrases.condition(condition, name, "> "), "\n"
         if is_end:
-            lines.append(margins[depth] + outcomes.pop())
-    return lines
+            pieces += margins[depth], outcomes.pop(), "\n"
+    pieces += (f"{note}\n" for note in phrases.notes())
+    return "".join(pieces)
 
 
 def margin(depth: int, spacing: int = 3) -> str:

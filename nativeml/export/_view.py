@@ -1,8 +1,10 @@
 """A fitted tree as every export reads it: one walk, and each branch's condition."""
 
 import math
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator
+from functools import cache, cached_property, partial
+from itertools import chain
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +15,8 @@ from nativeml._input.columns import Kind
 from nativeml._input.schema import Schema
 from nativeml.export._conditions import Condition
 from nativeml.tree._nodes import NodeTable
+
+Record = TypeVar("Record", bound=tuple[Any, ...])
 
 
 class Visit(NamedTuple):
@@ -93,50 +97,63 @@ class TreeView:
 
     def walk(self, max_depth: int | None = None) -> Iterator[Visit]:
         """Visit the nodes down to `max_depth`, in preorder."""
-        nodes, shown = self.nodes, self.within(max_depth)
-        columns = (
-            nodes.links.parent,
-            nodes.links.depth,
-            nodes.n_children,
-            nodes.feature,
-            nodes.threshold,
-            nodes.missing_branch,
+        links, shown = self.nodes.links, self.within(max_depth)
+        depth = links.depth[shown]
+        is_end = (self.nodes.n_children[shown] == 0) | (depth == max_depth)
+        return records(
+            Visit,
+            shown.tolist(),
+            links.parent[shown].tolist(),
+            depth.tolist(),
+            chain([None], self.conditions(shown[1:])),
+            is_end.tolist(),
         )
-        # The conditions of the branches still to come, the next one last.
-        waiting: list[Condition | None] = [None]
-        for node, parent, depth, n_children, feature, threshold, missing in zip(
-            shown.tolist(), *(column[shown].tolist() for column in columns), strict=True
-        ):
-            is_end = not n_children or depth == max_depth
-            yield Visit(node, parent, depth, waiting.pop(), is_end)
-            if not is_end:
-                waiting += reversed(self._branches(node, feature, threshold, missing))
 
     def branches(self, node: int) -> list[tuple[int, Condition]]:
         """Return the children of `node`, each with the condition that leads to it."""
-        nodes = self.nodes
-        feature, missing = nodes.feature.item(node), nodes.missing_branch.item(node)
-        conditions = self._branches(node, feature, nodes.threshold.item(node), missing)
-        return list(zip(nodes.children(node).tolist(), conditions, strict=True))
+        children = self.nodes.children(node)
+        return list(zip(children.tolist(), self.conditions(children), strict=True))
 
-    def _branches(
-        self, node: int, feature: int, threshold: float, missing: int
-    ) -> list[Condition]:
-        if not math.isnan(threshold):
-            return [
-                Condition(feature, missing == 0, None, threshold),
-                Condition(feature, missing == 1, threshold, None),
-            ]
+    def conditions(self, children: NDArray[Any]) -> Iterator[Condition]:
+        """Yield the condition that leads to each of `children` from its parent."""
+        nodes = self.nodes
+        parents, branch = nodes.links.parent[children], self._branch[children]
+        cuts, missing = (
+            nodes.threshold[parents],
+            nodes.missing_branch[parents] == branch,
+        )
+        has_codes = np.isnan(cuts)
+        low, high, codes = np.full((3, len(children)), None)
+        for bound, side in (high, 0), (low, 1):
+            is_bound = (branch == side) & ~has_codes
+            bound[is_bound] = cuts[is_bound]
+        group = cache(self._group_codes)
+        for i in np.flatnonzero(has_codes).tolist():
+            codes[i] = group(parents.item(i))[branch[i]]
+        columns = nodes.feature[parents], missing, low, high, codes
+        return records(Condition, *(column.tolist() for column in columns))
+
+    @cached_property
+    def _branch(self) -> NDArray[np.intp]:
+        """The position of each node among its parent's children."""
+        parent, _, _, child_start, children = self.nodes.links
+        branch = np.zeros(len(parent), np.intp)
+        branch[children] = np.arange(len(children)) - child_start[parent[children]]
+        return branch
+
+    def _group_codes(self, node: int) -> list[frozenset[int]]:
+        """Return `Condition.codes` for each branch of a test on categories."""
         nodes = self.nodes
         listed = slice(*nodes.category_start[node : node + 2])
         codes = nodes.category_codes[listed].tolist()
         groups: list[list[int]] = [[] for _ in range(nodes.n_children[node])]
         for code, branch in zip(codes, nodes.category_branch[listed], strict=True):
             groups[branch].append(code)
+        missing = nodes.missing_branch.item(node)
         return [
-            Condition(feature, True, codes=frozenset(codes).difference(group))
+            frozenset(codes).difference(group)
             if branch == missing
-            else Condition(feature, False, codes=frozenset(group))
+            else frozenset(group)
             for branch, group in enumerate(groups)
         ]
 
@@ -144,7 +161,7 @@ class TreeView:
         """Return, for each output, the class or number that each of `nodes` gives."""
         if self.classes is None:
             return list(self.nodes.value[nodes, :, 0].T.tolist())
-        winners = self.nodes.value[nodes].argmax(axis=2).T.tolist()
+        winners = self.nodes.majority[nodes].T.tolist()
         return [
             [labels[k] for k in column]
             for labels, column in zip(self.classes, winners, strict=True)
@@ -154,6 +171,11 @@ class TreeView:
         """Return whether any test treats missing values in this way."""
         inner = self.nodes.n_children > 0
         return bool(np.any(self.nodes.missing_branch[inner] == missing_branch))
+
+
+def records(kind: type[Record], *columns: Iterable[Any]) -> Iterator[Record]:
+    """Yield named tuples, several times faster than their own constructor would."""
+    return map(partial(tuple.__new__, kind), zip(*columns, strict=True))
 
 
 def feature_name(model: Any) -> str:
