@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -79,7 +80,10 @@ class Schema:
         # With the labels 0 to k - 1, a matrix of codes needs no translation.
         is_numbered = all(map(_counts_from_zero, categories.values()))
         self._arities = [(j, len(categories[j])) for j in categories if is_numbered]
-        self._has_times = bool(kinds.max(initial=0) >= Kind.DATE.value)
+
+    @cached_property
+    def _has_times(self) -> bool:
+        return bool(self.kinds.max(initial=0) >= Kind.DATE.value)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Schema, (self.names, self.kinds, self.categories)

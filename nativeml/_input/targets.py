@@ -78,15 +78,15 @@ def _read_indices(column: Column) -> tuple[NDArray[np.int32], NDArray[Any]] | No
     """The usual labels, 0 to k - 1, are their own codes."""
     if not isinstance(column, np.ndarray) or column.dtype.kind not in "iub":
         return None
-    # Has every bit of every label, so it is negative if one is, and bounds them all.
-    bound = int(np.bitwise_or.reduce(column))
-    if not 0 <= bound < MAX_CLASSES:
+    # In a small fit, these take a fraction of the time of min and max.
+    highest = int(column[column.argmax()]) if len(column) else MAX_CLASSES
+    if highest >= MAX_CLASSES or column[column.argmin()] < 0:
         return None
     codes = column.astype(np.int32)
-    counts = np.zeros(bound + 1, np.int64)
+    counts = np.zeros(highest + 1, np.int64)
     count_codes(codes, counts)
     classes = counts.nonzero()[0]
-    if len(classes) == 0 or classes[-1] >= len(classes):
+    if len(classes) <= highest:
         return None
     return codes, classes.astype(column.dtype)
 

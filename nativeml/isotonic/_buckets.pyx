@@ -14,8 +14,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 from libc.string cimport memset
 
 from nativeml._flags cimport list_wanted
-from nativeml.isotonic._column cimport BATCH, Column, address_of
-from nativeml.isotonic._intrinsics cimport (
+from nativeml._intrinsics cimport (
     Pair,
     load_pair,
     pair_add,
@@ -25,6 +24,7 @@ from nativeml.isotonic._intrinsics cimport (
     prefetch,
     store_pair,
 )
+from nativeml.isotonic._column cimport BATCH, Column, address_of
 from nativeml.isotonic._map cimport Map, draw_map, map_to_buckets
 from nativeml.isotonic._sort cimport Row, make_row, sort_rows
 

@@ -9,8 +9,7 @@ correctness.
 from libc.math cimport INFINITY
 from libc.stdint cimport uint32_t, uint64_t
 
-from nativeml.isotonic._column cimport BATCH, Column, value_at
-from nativeml.isotonic._intrinsics cimport (
+from nativeml._intrinsics cimport (
     Pair,
     load_pair,
     pair_add,
@@ -21,6 +20,7 @@ from nativeml.isotonic._intrinsics cimport (
     store_bits_difference,
     store_pair,
 )
+from nativeml.isotonic._column cimport BATCH, Column, value_at
 from nativeml.isotonic._sort cimport shift_below
 
 cdef enum:

@@ -15,10 +15,10 @@ from libc.math cimport INFINITY, isfinite
 from libc.stdint cimport int32_t
 from libc.string cimport memmove
 
-from nativeml.isotonic._column cimport BATCH, Column, value_at
-from nativeml.isotonic._intrinsics cimport (
+from nativeml._intrinsics cimport (
     Pair, load_pair, pair_add, pair_of, pair_unless, store_pair
 )
+from nativeml.isotonic._column cimport BATCH, Column, value_at
 
 cdef enum:
     # A constant, so that the order of additions does not depend on the threads.

@@ -28,7 +28,8 @@ from nativeml.spark._subtrees import (
     to_tree,
 )
 from nativeml.tree._bins import Thresholds
-from nativeml.tree._grower.parts import Crown, new_sums, summarize_rows
+from nativeml.tree._grower.crown import Crown
+from nativeml.tree._grower.parts import new_sums, summarize_rows
 from nativeml.tree._nodes import NodeTable
 from nativeml.tree._whole import Bud, Whole
 

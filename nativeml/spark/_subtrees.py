@@ -12,14 +12,12 @@ from nativeml._input.table import NUMERIC, Table
 from nativeml.spark._blocks import MAX_CODE, Block, join
 from nativeml.tree._grower.fit import Fit
 from nativeml.tree._grower.parts import (
-    go_on,
     list_nodes,
     open_part,
     summarize_root,
     summarize_rows,
     view_codes,
 )
-from nativeml.tree._grower.sharing import SharedNodes
 from nativeml.tree._grower.worker import Worker
 from nativeml.tree._nodes import PER_NODE, NodeTable
 from nativeml.tree._options import Target
@@ -40,14 +38,9 @@ class Subtree(NamedTuple):
 def grow_subtree(blocks: Iterable[Block], whole: Whole, bud: Bud) -> Subtree:
     """Run the local grower on all the rows of `bud`."""
     fit = _open_subtree(join(blocks), whole, bud)
-    worker = Worker(fit, go_on)
-    root = worker.open_root([worker], bud.frame is not None or worker.frame_root())
-    if root is not None and whole.options.max_leaf_nodes is not None:
-        worker.grow_best_first(whole.options.max_leaf_nodes)
-    elif root is not None:
-        nodes = SharedNodes()
-        nodes.put(root)
-        nodes.work(worker)
+    worker = Worker(fit)
+    varies = bud.frame is not None or worker.frame_root()
+    worker.grow_alone(varies, whole.options.max_leaf_nodes)
     arrays = list_nodes(fit)
     return Subtree(fit.n_rows, summarize_root(fit), arrays)
 

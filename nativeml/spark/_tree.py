@@ -22,6 +22,7 @@ from nativeml.spark._schema import learn_whole_schema
 from nativeml.tree._bins import Thresholds, count_sampled, find_thresholds
 from nativeml.tree._cart import BaseCart
 from nativeml.tree._options import GrowthOptions, Target
+from nativeml.tree._weighing import weigh
 from nativeml.tree._whole import Whole
 
 DEFAULT_BINS = 256
@@ -46,7 +47,7 @@ class Labels(NamedTuple):
     #: The same, as Spark sends them.
     sent: pa.Array | None
     class_weights: NDArray[np.float64]
-    #: The weight of every row, if they all have the same. Then none is kept.
+    #: This and the rest are a `Weighing`.
     common_weight: float | None
     n_rows: int
     weight: float
@@ -184,13 +185,15 @@ def _settle_labels(model: BaseCart, rows: Rows, census: Census) -> Labels:
     n_rows, kept = int(n_present.sum()), n_present > 0
     if n_rows == 0:
         raise ValueError("class_weight leaves no row with a positive weight.")
-    lightest = (census.lightest[order] * factors)[kept].min()
-    if lightest == (census.heaviest[order] * factors)[kept].max():
-        return Labels(classes, sent, factors, lightest, n_rows, n_rows, True)
-    weight = (census.weight[order] * factors).sum()
     is_whole = census.has_whole_weights[order] & (factors == np.rint(factors))
-    has_whole_weights = bool(weight < 2**32 and is_whole[kept].all())
-    return Labels(classes, sent, factors, None, n_rows, weight, has_whole_weights)
+    weighing = weigh(
+        n_rows,
+        lightest=(census.lightest[order] * factors)[kept].min(),
+        heaviest=(census.heaviest[order] * factors)[kept].max(),
+        total=(census.weight[order] * factors).sum(),
+        are_integers=bool(is_whole[kept].all()),
+    )
+    return Labels(classes, sent, factors, *weighing)
 
 
 def _check_counts(census: Census, name: str) -> None:

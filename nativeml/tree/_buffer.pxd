@@ -1,5 +1,6 @@
 """Memory for ``nogil`` code. Running out raises MemoryError."""
 
+from cpython.buffer cimport PyBUF_SIMPLE, PyBuffer_Release, PyObject_GetBuffer
 from libc.stdlib cimport free, malloc, realloc
 from libc.string cimport memcpy
 
@@ -8,6 +9,15 @@ cdef struct Buffer:
     # Zero bytes make an empty buffer.
     void* data
     size_t capacity
+
+
+cdef inline void* address_of(array) except? NULL:
+    """Of a contiguous array's data. A typed memoryview takes a microsecond to open."""
+    cdef Py_buffer view
+    PyObject_GetBuffer(array, &view, PyBUF_SIMPLE)
+    cdef void* data = view.buf
+    PyBuffer_Release(&view)
+    return data
 
 
 cdef inline int out_of_memory() except -1 with gil:

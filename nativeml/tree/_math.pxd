@@ -17,6 +17,11 @@ cdef inline double from_bits(uint64_t bits) noexcept nogil:
     return value
 
 
+cdef inline bint is_nonzero(double value) noexcept nogil:
+    """``value != 0``, which is slower because it has NaN to think of."""
+    return bits_of(value) << 1 != 0
+
+
 cdef inline double log(double x) noexcept nogil:
     """The natural logarithm of a positive normal number, to a few ulps.
 

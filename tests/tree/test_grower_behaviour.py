@@ -13,6 +13,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 from nativeml import DecisionTreeClassifier, DecisionTreeRegressor
+from nativeml._input.sparse import compress_if_mostly_zero
+from nativeml._input.table import NUMERIC, Table
 from nativeml._threads import count_threads
 from nativeml.tree._grower.sharing import SharedNodes
 
@@ -58,6 +60,70 @@ def test_layouts_and_row_order_give_the_same_splits(criterion):
         tree = grow_tree(other_X, other_y, criterion=criterion, max_depth=6)
         assert_array_equal(tree.feature, expected.feature)
         assert_array_equal(tree.threshold, expected.threshold)
+
+
+@pytest.mark.parametrize("criterion", CRITERIA)
+@pytest.mark.parametrize(
+    "option",
+    [
+        {"random_splits": True},
+        {"random_splits": True, "max_features": 3},
+        {"max_features": 1, "min_samples_leaf": 3},
+        {"max_features": 4},
+    ],
+    ids=str,
+)
+def test_layouts_draw_the_same_splits(criterion, option):
+    """Each layout has its own way to read the drawn features."""
+    X, y = make_data(1200, criterion, n_features=19)
+    X[abs(X) < np.linspace(0, 3, 19)] = 0
+    X[X > 2] = np.nan
+    stored = sparse.csc_array(X)
+    stored.data[::9] = 0
+    X = stored.toarray(order="C")
+    weights = np.random.default_rng(0).integers(0, 3, len(y)) / 3
+    expected = grow_tree(X, y, weights, criterion=criterion, **option)
+    for other in [stored, X.astype(np.float64, order="F")]:
+        tree = grow_tree(other, y, weights, criterion=criterion, **option)
+        assert_array_equal(tree.feature, expected.feature)
+        assert_array_equal(tree.threshold, expected.threshold)
+        assert_array_equal(tree.missing_branch, expected.missing_branch)
+
+
+def test_random_cuts_of_a_node_that_is_read_in_blocks():
+    X, y = make_data(70_000, "gini", n_features=9)
+    X[X > 1] = np.nan
+    options = {"criterion": "gini", "random_splits": True, "max_depth": 4}
+    assert_same_tree(
+        grow_tree(X, y, **options), grow_tree(sparse.csc_array(X), y, **options)
+    )
+
+
+@pytest.mark.parametrize("layout", [np.asarray, sparse.csc_array])
+@pytest.mark.parametrize("filling", [0, 1])
+def test_drawing_goes_on_until_there_is_a_split(layout, filling):
+    X, y = make_data(200)
+    wide = np.full((200, 700), filling, np.float32)
+    wide[:, 333] = X[:, 0]
+    tree = grow_tree(layout(wide), y, criterion="squared_error", max_features=2)
+    expected = grow_tree(X[:, :1], y, criterion="squared_error")
+    assert_array_equal(tree.threshold, expected.threshold)
+
+
+@pytest.mark.parametrize("layout", [np.array, np.asfortranarray, lambda X: list(X.T)])
+def test_a_table_is_compressed_if_mostly_zero(layout):
+    X, _ = make_data(300, n_features=20)
+    dense = Table(layout(X), 300, np.full(20, NUMERIC, np.int32))
+    assert compress_if_mostly_zero(dense) is dense
+    X[abs(X) < 2] = 0
+    X[5, 7], X[:, -1] = np.nan, 0
+    values, rows, starts = compress_if_mostly_zero(
+        dense._replace(values=layout(X))
+    ).values
+    expected = sparse.csc_array(X)
+    assert_array_equal(values, expected.data, strict=True)
+    assert_array_equal(rows, expected.indices.astype(np.int32), strict=True)
+    assert_array_equal(starts, expected.indptr.astype(np.int64), strict=True)
 
 
 @pytest.mark.parametrize("criterion", CRITERIA)

@@ -13,7 +13,9 @@ cdef class Fit:
     cdef const int32_t* rows  # those of positive weight, or NULL for all
     cdef list owners  # of the memory that `problem` and `root` point into
 
-    cdef const void* hold(self, array) except? NULL
+    cdef void* hold(self, array) except? NULL
     cdef NodePool* new_pool(self) except NULL
     cdef int set_criterion(self, str name, target) except -1
     cdef int set_limits(self, options, double total_weight) except -1
+    cdef int plan_lists(self, table, options) except -1
+    cdef int lay_out_bins(self) except -1

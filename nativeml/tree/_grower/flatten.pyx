@@ -6,7 +6,7 @@ from libc.math cimport INFINITY, isnan
 from libc.stdint cimport int8_t, int32_t, int64_t
 from libc.string cimport memcpy
 
-from nativeml.tree._buffer cimport Buffer, release, reserve
+from nativeml.tree._buffer cimport Buffer, address_of, release, reserve
 from nativeml.tree._grower.state cimport ABSOLUTE, ENTROPY, Criterion, value_of
 from nativeml.tree._math cimport log2
 
@@ -122,15 +122,17 @@ cdef dict write_arrays(const Problem* problem, Node** nodes, Py_ssize_t count):
         "impurity": np.empty(count),
         "value": np.empty((count, criterion.n_outputs, criterion.max_classes)),
     }
-    cdef int32_t[::1] n_children = arrays["n_children"], feature = arrays["feature"]
-    cdef double[::1] threshold = arrays["threshold"], impurity = arrays["impurity"]
-    cdef int8_t[::1] missing_branch = arrays["missing_branch"]
-    cdef int64_t[::1] category_start = arrays["category_start"]
-    cdef int32_t[::1] category_codes = arrays["category_codes"]
-    cdef int32_t[::1] category_branch = arrays["category_branch"]
-    cdef int64_t[::1] n_rows = arrays["n_node_samples"]
-    cdef double[::1] weight = arrays["weighted_n_node_samples"]
-    cdef double[:, :, ::1] value = arrays["value"]
+    cdef int32_t* n_children = <int32_t*>address_of(arrays["n_children"])
+    cdef int32_t* feature = <int32_t*>address_of(arrays["feature"])
+    cdef double* threshold = <double*>address_of(arrays["threshold"])
+    cdef int8_t* missing_branch = <int8_t*>address_of(arrays["missing_branch"])
+    cdef int64_t* category_start = <int64_t*>address_of(arrays["category_start"])
+    cdef int32_t* category_codes = <int32_t*>address_of(arrays["category_codes"])
+    cdef int32_t* category_branch = <int32_t*>address_of(arrays["category_branch"])
+    cdef int64_t* n_rows = <int64_t*>address_of(arrays["n_node_samples"])
+    cdef double* weight = <double*>address_of(arrays["weighted_n_node_samples"])
+    cdef double* impurity = <double*>address_of(arrays["impurity"])
+    cdef double* value = <double*>address_of(arrays["value"])
     cdef Node* node
     cdef bint is_split
     with nogil:
@@ -153,11 +155,11 @@ cdef dict write_arrays(const Problem* problem, Node** nodes, Py_ssize_t count):
             n_rows[i] = node.n_rows
             weight[i] = node.weight
             if problem.labels != NULL:
-                impurity[i] = share_out(criterion, node, &value[i, 0, 0])
+                impurity[i] = share_out(criterion, node, value + i * size)
             else:
                 # NaN is a vanishing share of an impurity that overflowed.
                 impurity[i] = INFINITY if isnan(node.impurity) else node.impurity
-                memcpy(&value[i, 0, 0], value_of(node), size * sizeof(double))
+                memcpy(value + i * size, value_of(node), size * sizeof(double))
             if problem.limits.monotonic != NULL:
-                constrain(problem, node, &value[i, 0, 0])
+                constrain(problem, node, value + i * size)
     return arrays

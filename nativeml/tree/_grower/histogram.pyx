@@ -3,12 +3,10 @@
 from libc.stdint cimport uint8_t
 from libc.string cimport memset
 
+from nativeml._intrinsics cimport add_lanes
 from nativeml.tree._buffer cimport allocate
 from nativeml.tree._grower.state cimport codes_of, count_bins, count_work, record_at
 from nativeml.tree._grower.targets cimport load_rows
-
-cdef extern from "tree/_grower/lanes.h" nogil:
-    void add_lanes "nativeml_add_lanes"(double* sums, const double* lanes, Py_ssize_t n)
 
 cdef enum:
     # Rows are taken a tile at a time and features a group at a time, so that the

@@ -2,10 +2,10 @@
 
 from libc.stdint cimport uint8_t
 from libc.math cimport NAN
-from libc.string cimport memset
 
 from nativeml.tree._buffer cimport allocate, duplicate, reserve
 from nativeml.tree._columns cimport Column, stored_value
+from nativeml.tree._grower.sparse cimport place_rows, read_column
 from nativeml.tree._grower.state cimport (
     List,
     Problem,
@@ -17,10 +17,11 @@ from nativeml.tree._grower.state cimport (
     row_of,
     smaller_child,
 )
+from nativeml.tree._math cimport is_nonzero
 from nativeml.tree._sort cimport sort_items
 
 
-cdef void read_dense(
+cdef inline void read_dense(
     const Search* search, Py_ssize_t feature, const int32_t* chosen, Py_ssize_t count,
     Item* items_out,
 ) noexcept nogil:
@@ -32,14 +33,15 @@ cdef void read_dense(
     if problem.first_entry != NULL:
         if problem.codes_are_ranks or problem.n_categories[feature] >= 0:
             n_bins = count_bins(problem, feature)
+    if n_bins:
+        for i in range(count):
+            record = records + (i if chosen == NULL else chosen[i]) * record_size
+            code = codes_of(record)[feature]
+            items_out[i] = Item(<double>code if code < n_bins else NAN, <int32_t>i)
+        return
     for i in range(count):
         record = records + (i if chosen == NULL else chosen[i]) * record_size
-        items_out[i].row = <int32_t>i
-        if n_bins:
-            code = codes_of(record)[feature]
-            items_out[i].value = <double>code if code < n_bins else NAN
-        else:
-            items_out[i].value = stored_value(&column, row_of(record))
+        items_out[i] = Item(stored_value(&column, row_of(record)), <int32_t>i)
 
 
 cdef Item* read_values(
@@ -58,14 +60,19 @@ cdef int sort_values(Search* search, Item* items, Py_ssize_t count) except -1 no
     return 0
 
 
-cdef Py_ssize_t read_sparse(
-    const Column* column, const int32_t* place_of_row, Item* items_out
-) noexcept nogil:
+cdef Py_ssize_t drop_zeros(Item* items, Py_ssize_t count) noexcept nogil:
+    """Leave out the zeros if they are common, and return how many items remain."""
     cdef Py_ssize_t i, size = 0
-    for i in range(column.n_stored):
-        items_out[size].value = stored_value(column, i)
-        items_out[size].row = place_of_row[column.stored_rows[i]]
-        size += items_out[size].value != 0 and items_out[size].row >= 0
+    for i in range(count):
+        size += is_nonzero(items[i].value)
+    if 4 * size > 3 * count:
+        return count
+    cdef Item item
+    size = 0
+    for i in range(count):
+        item = items[i]
+        items[size] = item
+        size += is_nonzero(item.value)
     return size
 
 
@@ -82,32 +89,31 @@ cdef int make_lists(Search* search) except -1 nogil:
     cdef const Problem* problem = search.problem
     cdef Node* node = search.node
     cdef OpenNode* state = node.open
-    cdef Py_ssize_t i, feature, size, capacity = node.n_rows * problem.n_features
-    cdef int32_t* place_of_row = NULL
+    cdef Py_ssize_t feature, size, capacity = node.n_rows * problem.n_features
+    cdef const int32_t* place_of_row = NULL
     if problem.is_sparse:
         capacity = 0
         for feature in range(problem.n_features):
             capacity += problem.columns[feature].n_stored
-        size = problem.n_table_rows * sizeof(int32_t)
-        place_of_row = <int32_t*>memset(reserve(&search.scratch.positions, size), -1, size)
-        for i in range(node.n_rows):
-            place_of_row[row_of(record_at(problem, node.start + i))] = <int32_t>i
+        place_of_row = place_rows(search, True)
     state.lists = <List*>allocate(problem.n_features * sizeof(List))
     state.items = <Item*>allocate(capacity * sizeof(Item))
 
     cdef Item* items = state.items
     for feature in range(problem.n_features):
-        size = node.n_rows
         if problem.is_sparse:
-            size = read_sparse(problem.columns + feature, place_of_row, items)
+            size = read_column(problem, feature, place_of_row, items)
         else:
-            read_dense(search, feature, NULL, size, items)
+            read_dense(search, feature, NULL, node.n_rows, items)
+            size = drop_zeros(items, node.n_rows)
         sort_values(search, items, size)
         if varies(items, size, node.n_rows):
             state.lists[state.n_lists] = List(<int32_t>feature, <int32_t>size)
             state.n_lists += 1
             items += size
-        count_work(search, size)
+        count_work(search, size if problem.is_sparse else node.n_rows)
+    if problem.is_sparse:
+        place_rows(search, False)
     return 0
 
 

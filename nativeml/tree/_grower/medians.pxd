@@ -4,8 +4,8 @@ from nativeml.tree._sort cimport Item
 
 cdef int rank_targets(Search* search) except -1 nogil
 cdef const Item* sorted_targets(const Search* search) noexcept nogil
-cdef double add_to_side(Search* search, Py_ssize_t row) noexcept nogil
-cdef void empty_side(Search* search) noexcept nogil
+cdef double add_to_medians(Search* search, Py_ssize_t row) noexcept nogil
+cdef void empty_medians(Search* search) noexcept nogil
 cdef double absolute_gain(const Search* search) noexcept nogil
 cdef double side_median(const Search* search, bint is_other) noexcept nogil
 cdef int describe_by_median(Search* search, Node* node) except -1 nogil

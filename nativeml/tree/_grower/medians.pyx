@@ -113,7 +113,7 @@ cdef const Item* sorted_targets(const Search* search) noexcept nogil:
     return trees_of(search).targets
 
 
-cdef double add_to_side(Search* search, Py_ssize_t row) noexcept nogil:
+cdef double add_to_medians(Search* search, Py_ssize_t row) noexcept nogil:
     """Return the most by which that can raise the gain: the other side's loss falls by
     no more than the row's distance from its new median.
     """
@@ -134,7 +134,7 @@ cdef double add_to_side(Search* search, Py_ssize_t row) noexcept nogil:
     return reach * search.node.open.frame.amount_grid
 
 
-cdef void empty_side(Search* search) noexcept nogil:
+cdef void empty_medians(Search* search) noexcept nogil:
     cdef Py_ssize_t output
     for output in range(search.criterion.n_outputs):
         empty_below(trees_of(search) + output, 1)

@@ -12,7 +12,6 @@ from nativeml.tree._grower.lists cimport read_values, sort_values
 from nativeml.tree._grower.state cimport (
     RECORD_UNIT,
     Node,
-    OpenNode,
     Problem,
     blank_table,
     codes_of,
@@ -61,20 +60,15 @@ cdef int record_test(Search* search) except -1 nogil:
 cdef int mark_branches(Search* search) except -1 nogil:
     """Put each row's branch in `scratch.branches`, and complete the node's test."""
     cdef Node* node = search.node
-    cdef OpenNode* state = node.open
     cdef uint8_t* branches = <uint8_t*>reserve(&search.scratch.branches, node.n_rows)
-    if state.histogram != NULL and node.categories == NULL:
+    if node.open.histogram != NULL and node.categories == NULL:
         return mark_by_code(search, branches)
 
-    cdef const Item* items = state.items
-    cdef Py_ssize_t i = 0, size = node.n_rows
-    if state.lists == NULL:
+    cdef const Item* items = search.best_source.items
+    cdef Py_ssize_t i, size = search.best_source.size
+    if items == NULL:
+        size = node.n_rows
         items = read_values(search, node.feature, NULL, size)
-    else:
-        while state.lists[i].feature != node.feature:
-            items += state.lists[i].size
-            i += 1
-        size = state.lists[i].size
     if node.categories != NULL:
         return mark_by_category(search, items, size, branches)
 

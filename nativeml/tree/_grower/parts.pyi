@@ -9,7 +9,6 @@ from nativeml.tree._grower.fit import Fit
 from nativeml.tree._options import Target
 from nativeml.tree._whole import Bud, Summary, Whole
 
-def go_on() -> None: ...
 def write_codes(
     table: Table,
     thresholds: Thresholds,
@@ -33,20 +32,3 @@ def add_rows(
     bud: Bud,
     sums_out: NDArray[np.float64],
 ) -> None: ...
-
-class Crown:
-    def __init__(self, whole: Whole) -> None: ...
-    def plant(self) -> Bud: ...
-    def set_frame(
-        self,
-        bud: Bud,
-        weight: float,
-        lowest: float = 0,
-        highest: float = 0,
-        mean: float = 0,
-        typical: float = 0,
-        spread: float = 0,
-    ) -> Bud: ...
-    def split(self, bud: Bud, sums: NDArray[np.float64]) -> list[Bud]: ...
-    def finish(self, bud: Bud, summary: Summary) -> None: ...
-    def to_arrays(self) -> dict[str, Any]: ...

@@ -1,5 +1,6 @@
-from nativeml.tree._grower.medians cimport empty_side
+from nativeml.tree._grower.medians cimport add_to_medians, empty_medians
 from nativeml.tree._grower.state cimport ABSOLUTE, Cut, Search
+from nativeml.tree._grower.targets cimport add_row
 from nativeml.tree._sort cimport Item
 
 
@@ -17,4 +18,10 @@ cdef inline void clear_side(Search* search) noexcept nogil:
     for k in range(search.criterion.width):
         search.side[k] = 0
     if search.criterion.loss == ABSOLUTE:
-        empty_side(search)
+        empty_medians(search)
+
+
+cdef inline void add_to_side(Search* search, Py_ssize_t row) noexcept nogil:
+    add_row(search, row, search.side)
+    if search.criterion.loss == ABSOLUTE:
+        add_to_medians(search, row)

@@ -4,7 +4,6 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
 
 from nativeml.tree._grower.contest cimport offer
-from nativeml.tree._grower.medians cimport add_to_side
 from nativeml.tree._grower.screens cimport (
     CountScreen,
     EntropyScreen,
@@ -27,7 +26,6 @@ from nativeml.tree._grower.state cimport (
     Criterion,
     threshold_between,
 )
-from nativeml.tree._grower.targets cimport add_row
 
 
 cdef inline void scan_with(
@@ -102,9 +100,7 @@ cdef inline void start_side(
     cdef Py_ssize_t i
     clear_side(search)
     for i in range(count):
-        add_row(search, items[i].row, search.side)
-        if search.criterion.loss == ABSOLUTE:
-            add_to_side(search, items[i].row)
+        add_to_side(search, items[i].row)
 
 
 cdef void search_sorted(
@@ -117,7 +113,7 @@ cdef void search_sorted(
     cdef Py_ssize_t with_missing, n_missing = size - n_known, n_below = n_known
     cdef Cut cut = Cut(<int32_t>feature, False, 0, INFINITY)
 
-    # Sparse zeros are never visited: negative values are moved to the left from
+    # Zeros that were left out are never visited: negative values are moved to the left from
     # below, and positive values to the right from above.
     if n_zeros:
         while n_below and items[n_below - 1].value > 0:

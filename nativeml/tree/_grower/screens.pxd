@@ -5,7 +5,7 @@ best. Only those cuts have their gain computed. Passing a cut is always safe.
 from libc.math cimport INFINITY
 
 from nativeml.tree._grower.criteria cimport weight_xlogx
-from nativeml.tree._grower.medians cimport absolute_gain, add_to_side
+from nativeml.tree._grower.medians cimport absolute_gain, add_to_medians
 from nativeml.tree._grower.state cimport Criterion, Search
 from nativeml.tree._grower.targets cimport add_row
 
@@ -125,7 +125,7 @@ cdef inline void move(
         search.side[criterion.perfect_lane] += lanes[criterion.perfect_lane]
     elif Screen is MedianScreen:
         add_row(search, row, search.side)
-        screen.ceiling += add_to_side(search, row)
+        screen.ceiling += add_to_medians(search, row)
     elif Screen is NoScreen:
         add_row(search, row, search.side)
     else:

@@ -26,29 +26,25 @@ class SharedNodes:
         self._is_stopped = False
 
     def poll(self) -> None:
-        """Being Python code, this is also where Ctrl-C is raised."""
         if self._is_stopped:
             raise StoppedError
 
     def grow(self, root: int, workers: list[Worker], team: Team) -> None:
-        if len(workers) == 1:  # Locking would be a tenth of a small fit.
-            workers[0].grow_depth_first(root, self._n_wanted, self.put)
-        else:
-            self.put(root)
-            team.map(self.work, workers)
+        self._put(root)
+        team.map(self._work, workers)
 
-    def put(self, node: int) -> None:
+    def _put(self, node: int) -> None:
         with self._changed:
             self._nodes.append(node)
             self._n_unfinished += 1
             self._n_wanted[0] -= 1
             self._changed.notify()
 
-    def work(self, worker: Worker) -> None:
+    def _work(self, worker: Worker) -> None:
         """Grow nodes until none is left or any thread fails."""
         try:
             while (node := self._take()) is not None:
-                worker.grow_depth_first(node, self._n_wanted, self.put)
+                worker.grow_depth_first(node, self._n_wanted, self._put)
                 with self._changed:
                     self._n_unfinished -= 1
         except StoppedError:

@@ -12,16 +12,22 @@ from nativeml.tree._grower.categories cimport (
 from nativeml.tree._grower.contest cimport wins_ties
 from nativeml.tree._grower.criteria cimport score
 from nativeml.tree._grower.histogram cimport fill_histogram, new_histogram
-from nativeml.tree._grower.lists cimport make_lists, read_values, sort_values
+from nativeml.tree._grower.lists cimport drop_zeros, make_lists, read_values, sort_values
 from nativeml.tree._grower.medians cimport rank_targets
-from nativeml.tree._grower.random_cut cimport search_at_random
+from nativeml.tree._grower.random_cut cimport (
+    GROUP,
+    search_at_random,
+    search_group_at_random,
+)
 from nativeml.tree._grower.scan cimport search_sorted
+from nativeml.tree._grower.sparse cimport list_present, read_sparse
 from nativeml.tree._grower.state cimport (
     ABSOLUTE,
     POISSON,
     Criterion,
     OpenNode,
     Problem,
+    Source,
     blank_table,
     count_bins,
     count_work,
@@ -29,13 +35,6 @@ from nativeml.tree._grower.state cimport (
 from nativeml.tree._grower.targets cimport load_rows
 from nativeml.tree._math cimport random_fraction
 from nativeml.tree._sort cimport Item
-
-
-cdef struct Source:
-    # A feature to search, and its sorted items if the node keeps them.
-    int32_t feature
-    int32_t size
-    const Item* items
 
 
 cdef int begin_search(Search* search, Node* node) except -1 nogil:
@@ -48,6 +47,7 @@ cdef int begin_search(Search* search, Node* node) except -1 nogil:
         search.problem.limits.min_weight_leaf * node.open.frame.weight_scale
     )
     search.found = search.is_perfect = False
+    search.best_source.items = NULL
 
     # The size of the terms that estimates and bounds add up.
     cdef double size = criterion.n_outputs * totals[criterion.weight_lane]
@@ -76,92 +76,148 @@ cdef int find_split(Search* search, Node* node) except -1 nogil:
         if search.criterion.loss == ABSOLUTE:
             rank_targets(search)
 
-    cdef Py_ssize_t i, count = problem.n_features
-    cdef const Item* items = state.items
-    if state.lists != NULL:
-        count = state.n_lists
     cdef Source* sources = <Source*>reserve(
-        &search.scratch.sources, count * sizeof(Source)
+        &search.scratch.sources, (problem.n_features + 1) * sizeof(Source)
     )
-    for i in range(count):
-        if state.lists == NULL:
-            sources[i] = Source(<int32_t>i, <int32_t>node.n_rows, NULL)
-        else:
-            sources[i] = Source(state.lists[i].feature, state.lists[i].size, items)
-            items += state.lists[i].size
     if problem.limits.max_features >= problem.n_features:
-        return search_sources(search, sources, count)
-
-    cdef Py_ssize_t n_drawn = draw_sources(search, sources, count)
-    search_sources(search, sources, n_drawn)
-    if search.found:
-        return 0
-
-    # As in scikit-learn, drawing goes on until there is a split.
-    cdef Item* order = <Item*>reserve(&search.scratch.undrawn, count * sizeof(Item))
-    for i in range(n_drawn, count):
-        order[i] = Item(random_fraction(state.seed, sources[i].feature), <int32_t>i)
-    sort_values(search, order + n_drawn, count - n_drawn)
-    for i in range(n_drawn, count):
-        search_sources(search, sources + order[i].row, 1)
-        if search.found:
-            break
+        return search_sources(search, sources, list_sources(search, sources))
+    cdef Py_ssize_t count = draw_sources(search, sources)
+    if problem.row_starts != NULL:
+        read_sparse(search, sources, count)
+    count_work(search, node.n_rows + problem.limits.max_features)
+    search_sources(search, sources, count)
+    if not search.found:  # As in scikit-learn, drawing goes on until there is a split.
+        search_until_found(search, sources, list_sources(search, sources))
     return 0
 
 
-cdef Py_ssize_t draw_sources(
-    Search* search, Source* sources, Py_ssize_t count
-) except -1 nogil:
-    """Draw features by Floyd's algorithm, and move their sources to the front.
+cdef Py_ssize_t list_sources(Search* search, Source* sources_out) except -1 nogil:
+    """List the features, less some that are constant in the node. Return how many."""
+    cdef const OpenNode* state = search.node.open
+    cdef Item* items = state.items
+    cdef Py_ssize_t i
+    if state.lists != NULL:
+        for i in range(state.n_lists):
+            sources_out[i] = Source(state.lists[i].feature, state.lists[i].size, items)
+            items += state.lists[i].size
+        return state.n_lists
+    if search.problem.row_starts != NULL:
+        return list_present(search, sources_out)
+    for i in range(search.problem.n_features):
+        sources_out[i] = Source(<int32_t>i, 0, NULL)
+    return search.problem.n_features
 
-    Constant features are drawn too, so it does not matter which have a source.
+
+cdef Py_ssize_t draw_sources(Search* search, Source* sources_out) except -1 nogil:
+    """Draw features by Floyd's algorithm, and return how many are worth a search.
+
+    Constant features are drawn too, so it does not matter which have a list.
     """
     cdef Py_ssize_t n_features = search.problem.n_features
-    cdef Py_ssize_t i, drawn, first = n_features - search.problem.limits.max_features
+    cdef Py_ssize_t n_drawn = search.problem.limits.max_features
+    cdef Py_ssize_t i, last, feature, count = n_drawn
     cdef uint64_t seed = ~search.node.open.seed
     cdef int32_t* marks = blank_table(search, n_features)
-    for i in range(first, n_features):
-        drawn = <Py_ssize_t>(random_fraction(seed, i) * (i + 1))
-        marks[drawn if marks[drawn] < 0 else i] = 0
-    cdef Py_ssize_t n_drawn = 0
-    for i in range(count):
-        if marks[sources[i].feature] == 0:
-            sources[n_drawn], sources[i] = sources[i], sources[n_drawn]
-            n_drawn += 1
-    for i in range(first, n_features):
-        marks[i] = marks[<Py_ssize_t>(random_fraction(seed, i) * (i + 1))] = -1
-    return n_drawn
+    cdef int32_t* drawn = <int32_t*>reserve(
+        &search.scratch.features, n_drawn * sizeof(int32_t)
+    )
+    for i in range(n_drawn):
+        last = n_features - n_drawn + i
+        drawn[i] = <int32_t>(random_fraction(seed, last) * (last + 1))
+    for i in range(n_drawn):
+        feature = drawn[i] if marks[drawn[i]] < 0 else n_features - n_drawn + i
+        marks[feature] = 0
+        drawn[i] = <int32_t>feature
+        sources_out[i] = Source(drawn[i], 0, NULL)
+    if search.node.open.lists != NULL:
+        count = 0
+        for i in range(list_sources(search, sources_out)):
+            sources_out[count] = sources_out[i]
+            count += marks[sources_out[i].feature] == 0
+    for i in range(n_drawn):
+        marks[drawn[i]] = -1
+    return count
+
+
+cdef int search_until_found(
+    Search* search, const Source* sources, Py_ssize_t count
+) except -1 nogil:
+    """Search one feature after another, in the order of a random key for each.
+
+    Few are needed as a rule, so they are put in order in batches of growing size.
+    """
+    cdef uint64_t seed = search.node.open.seed
+    cdef Item* order = <Item*>reserve(&search.scratch.draw_order, count * sizeof(Item))
+    cdef Source* batch = <Source*>reserve(&search.scratch.undrawn, count * sizeof(Source))
+    cdef double key, low = 0, high = 4. / (count + 1)
+    cdef Py_ssize_t i, size
+    while low < 1:
+        size = 0
+        for i in range(count):
+            key = random_fraction(seed, sources[i].feature)
+            if key < high and low <= key:
+                order[size] = Item(key, <int32_t>i)
+                size += 1
+        sort_values(search, order, size)
+        for i in range(size):
+            batch[i] = sources[order[i].row]
+        if search.problem.row_starts != NULL:
+            read_sparse(search, batch, size)
+        for i in range(size):
+            search_sources(search, batch + i, 1)
+            if search.found:
+                return 0
+        count_work(search, count)
+        low, high = high, 8 * high
+    return 0
 
 
 cdef int search_sources(
     Search* search, const Source* sources, Py_ssize_t count
 ) except -1 nogil:
     cdef const Problem* problem = search.problem
-    cdef Py_ssize_t i
     if search.node.n_rows >= problem.min_rows_histogram:
         return search_large_node(search, sources, count)
+    cdef bint takes_groups = problem.limits.random_splits and not (
+        problem.is_sparse or problem.codes_are_ranks or problem.criterion.loss == ABSOLUTE
+    )
+    cdef int32_t[GROUP] group
+    cdef int32_t feature
+    cdef Py_ssize_t i, size = 0
     for i in range(count):
-        if not search.is_perfect or wins_ties(search, sources[i].feature):
+        feature = sources[i].feature
+        if search.is_perfect and not wins_ties(search, feature):
+            continue
+        if takes_groups and problem.n_categories[feature] < 0:
+            group[size] = feature
+            size += 1
+        elif sources[i].size or sources[i].items == NULL:
             search_values(search, sources[i])
-    return 0
+        if size == GROUP:
+            search_group_at_random(search, group, size)
+            size = 0
+    return search_group_at_random(search, group, size) if size else 0
 
 
 cdef inline int search_values(Search* search, Source source) except -1 nogil:
-    cdef bint is_numeric = search.problem.n_categories[source.feature] < 0
-    cdef bint is_random = search.problem.limits.random_splits
-    cdef Item* items
-    if source.items == NULL:
-        items = read_values(search, source.feature, NULL, source.size)
-        if is_numeric and not is_random:
-            sort_values(search, items, source.size)
-        source.items = items
-    if not is_numeric:
-        search_categories(search, source.feature, source.items, source.size)
-    elif is_random:
-        search_at_random(search, source.feature, source.items, source.size)
+    cdef Item* items = source.items
+    cdef Py_ssize_t size = source.size, work = size
+    if items == NULL:
+        size = work = search.node.n_rows
+        items = read_values(search, source.feature, NULL, size)
+    if search.problem.n_categories[source.feature] >= 0:
+        search_categories(search, source.feature, items, size)
+    elif search.problem.limits.random_splits:
+        search_at_random(search, source.feature, items, size)
     else:
-        search_sorted(search, source.feature, source.items, source.size)
-    return count_work(search, source.size)
+        if source.items == NULL:
+            size = drop_zeros(items, size)
+        if search.node.open.lists == NULL:
+            sort_values(search, items, size)
+        search_sorted(search, source.feature, items, size)
+    if search.found and search.best.feature == source.feature:
+        search.best_source = source
+    return count_work(search, work)
 
 
 cdef int search_large_node(

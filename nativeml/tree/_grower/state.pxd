@@ -1,5 +1,6 @@
 """The state of one fit: what is shared, what a node owns, what a thread owns."""
 
+from cpython.exc cimport PyErr_CheckSignals
 from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memset
 
@@ -68,6 +69,12 @@ cdef struct Limits:
     const int8_t* monotonic  # per feature, or NULL
 
 
+cdef struct Entry:
+    # A value that a sparse table stores.
+    int32_t feature
+    int32_t index  # in the column
+
+
 cdef struct Problem:
     Criterion criterion
     Limits limits
@@ -77,6 +84,9 @@ cdef struct Problem:
     const Column* columns
     const int32_t* n_categories  # per feature; negative if numeric
     bint is_sparse
+    # The same table by rows, if it is sparse and its nodes keep no lists.
+    const int64_t* row_starts
+    const Entry* row_entries
     const int32_t* labels  # classification, else NULL
     const double* targets  # regression, else NULL
     const double* weights  # or NULL
@@ -101,10 +111,17 @@ cdef struct Problem:
 
 
 cdef struct List:
-    # One feature's values in a node, ascending with NaN last; sparse zeros are left
-    # out. An item's row counts from the node's first record.
+    # One feature's values in a node, ascending with NaN last. Either all zeros are
+    # left out, or none. An item's row counts from the node's first record.
     int32_t feature
     int32_t size
+
+
+cdef struct Source:
+    # A feature to search.
+    int32_t feature
+    int32_t size
+    Item* items  # as in a `List`, or NULL if they have not been read
 
 
 cdef struct OpenNode:
@@ -181,6 +198,9 @@ cdef struct Scratch:
     Buffer lists
     Buffer table
     Buffer undrawn
+    Buffer draw_order
+    Buffer hits
+    Buffer sparse_items
     Buffer groups
     Buffer group_statistics
     Buffer group_order
@@ -202,6 +222,7 @@ cdef struct Search:
     double min_weight_leaf  # in the node's frame
 
     Cut best
+    Source best_source
     bint found
     bint is_perfect  # no cut can gain more than the best
     double best_gain
@@ -225,7 +246,7 @@ cdef struct Search:
     NodePool* pool
     double* spare_histograms  # a linked list
     int64_t work_since_poll
-    void* poll  # a Python callable that raises if the fit should stop
+    void* poll  # None, or a Python callable that raises if the fit should stop
 
 
 cdef inline uint8_t* record_at(
@@ -278,7 +299,9 @@ cdef inline int32_t* blank_table(Search* search, Py_ssize_t size) except NULL no
 
 
 cdef inline int call_poll(Search* search) except -1 with gil:
-    (<object>search.poll)()
+    PyErr_CheckSignals()
+    if <object>search.poll is not None:
+        (<object>search.poll)()
     return 0
 
 

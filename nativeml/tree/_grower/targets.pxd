@@ -41,25 +41,6 @@ cdef inline void add_row(
         statistics[slots[k]] += lanes[criterion.weight_lane]
 
 
-cdef inline void add_rows(
-    const Search* search, const int32_t* rows, Py_ssize_t count, double* statistics
-) noexcept nogil:
-    """`add_row` for each, a lane at a time so that its sum stays in a register."""
-    cdef Py_ssize_t i, k, n_dense = search.criterion.n_dense
-    cdef const double* lane
-    cdef double total
-    if search.criterion.n_hot:
-        for i in range(count):
-            add_row(search, rows[i], statistics)
-        return
-    statistics[0] += count
-    for k in range(1, n_dense):
-        lane, total = search.lanes + k, 0
-        for i in range(count):
-            total += lane[rows[i] * n_dense]
-        statistics[k] += total
-
-
 cdef inline double target_in_frame(
     double target, double centre, double scale
 ) noexcept nogil:

@@ -240,8 +240,6 @@ cdef int load_rows(
     cdef const double* weights = lanes + criterion.weight_lane
     cdef double* amounts
     cdef double* perfect = lanes + criterion.perfect_lane
-    cdef double target, amount, centre
-    cdef bint is_count
     for k in range(n_outputs):
         amounts = lanes + criterion.first_slot + k
         if criterion.n_hot:
@@ -264,29 +262,40 @@ cdef int load_rows(
         perfect[i * n_dense] = 0
     for k in range(n_outputs):
         amounts = lanes + criterion.first_slot + k
-        centre = frame.centres[k]
-        for i in range(count):
-            amount = amounts[i * n_dense]
-            if criterion.loss == BINARY_GINI:
-                perfect[i * n_dense] += amount
-                continue
-            # Snapping the target first makes a whole weight equal to repeated rows.
-            target = snap(
-                target_in_frame(amount, centre, frame.target_scale), frame.amount_grid
-            )
-            is_count = criterion.loss == POISSON and amount > 0
-            amount = snap(weights[i * n_dense] * target, frame.amount_grid)
-            if is_count:
-                amount = max(amount, frame.amount_grid)
-            amounts[i * n_dense] = amount
-            target = amount / weights[i * n_dense]
-            if criterion.loss == POISSON:
-                target = log(target)
-            # Rounded up, so that bounds stay bounds.
-            perfect[i * n_dense] += (
-                snap(amount * target, frame.perfect_grid) + frame.perfect_grid
-            )
+        if criterion.loss == BINARY_GINI:
+            for i in range(count):
+                perfect[i * n_dense] += amounts[i * n_dense]
+        elif criterion.loss != POISSON and problem.weights == NULL:
+            for i in range(count):
+                frame_target(
+                    &frame, k, False, 1, amounts + i * n_dense, perfect + i * n_dense
+                )
+        else:
+            for i in range(count):
+                frame_target(
+                    &frame, k, criterion.loss == POISSON, weights[i * n_dense],
+                    amounts + i * n_dense, perfect + i * n_dense,
+                )
     return 0
+
+
+cdef inline void frame_target(
+    const Frame* frame, Py_ssize_t output, bint is_poisson, double weight, double* slot,
+    double* perfect,
+) noexcept nogil:
+    """Turn the target in `slot` into the row's amount, and add to its perfect score."""
+    # Snapping the target first makes a whole weight equal to repeated rows.
+    cdef double amount = snap(
+        target_in_frame(slot[0], frame.centres[output], frame.target_scale),
+        frame.amount_grid,
+    )
+    amount = snap(weight * amount, frame.amount_grid)
+    if is_poisson and slot[0] > 0:
+        amount = max(amount, frame.amount_grid)
+    slot[0] = amount
+    cdef double factor = log(amount / weight) if is_poisson else amount / weight
+    # Rounded up, so that bounds stay bounds.
+    perfect[0] += snap(amount * factor, frame.perfect_grid) + frame.perfect_grid
 
 
 cdef void describe_leaf(const Problem* problem, Node* node) noexcept nogil:

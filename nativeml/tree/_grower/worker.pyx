@@ -27,15 +27,18 @@ from nativeml.tree._grower.state cimport (
 from nativeml.tree._grower.targets cimport set_frame
 
 cdef enum:
-    # Handing over a smaller node, in rows times features, takes longer than growing it.
+    # Handing over a smaller node, in values to search, takes longer than growing it.
     MIN_SHARED_WORK = 4000
+
+#: Apart from its values, a row costs a node as much as searching this many.
+ROW_WORK = 4
 
 
 @cython.final
 cdef class Worker:
     """`poll` is called every few million values, and may raise to stop the fit."""
 
-    def __cinit__(self, Fit fit not None, poll):
+    def __cinit__(self, Fit fit not None, poll=None):
         cdef Search* search = &self.search
         cdef Py_ssize_t width = fit.problem.criterion.width
         self.fit = fit
@@ -112,20 +115,34 @@ cdef class Worker:
         self.n_pending += 1
         return 0
 
+    def grow_alone(self, bint varies, max_leaves):
+        """Grow the whole tree from its framed root."""
+        root = self.open_root([self], varies)
+        if root is not None and max_leaves is None:
+            self.grow_depth_first(root, None, None)
+        elif root is not None:
+            self.grow_best_first(max_leaves)
+
     def grow_depth_first(self, uintptr_t handle, const int[::1] n_waiting, share):
         """Grow a node's subtree. While ``n_waiting[0]`` threads have nothing to do,
         call `share` with the largest node that is still to be grown.
         """
         cdef Search* search = &self.search
-        cdef const volatile int* is_wanted = &n_waiting[0]
+        cdef int nobody = 0
+        cdef const volatile int* is_wanted = &nobody
+        if share is not None:
+            is_wanted = &n_waiting[0]
         cdef Node* node
+        cdef Py_ssize_t min_shared_rows = MIN_SHARED_WORK // (
+            search.problem.limits.max_features + ROW_WORK
+        )
         with nogil:
             self.push(<Node*>handle)
             while self.n_pending:
                 node = self.pending()[0]
                 if (
                     self.n_pending > 1 and is_wanted[0] > 0
-                    and node.n_rows * search.problem.n_features >= MIN_SHARED_WORK
+                    and node.n_rows >= min_shared_rows
                 ):
                     self.n_pending -= 1
                     memmove(
@@ -144,12 +161,12 @@ cdef class Worker:
                     if smaller_child(node).open != NULL:
                         self.push(smaller_child(node))
 
-    def grow_best_first(self, Py_ssize_t max_leaves):
+    def grow_best_first(self, max_leaf_nodes):
         """Keep the split with the greatest fall in loss, again and again.
 
         The pending nodes are a heap of nodes that have been split on trial.
         """
-        cdef Py_ssize_t n_leaves = 1
+        cdef Py_ssize_t n_leaves = 1, max_leaves = min(max_leaf_nodes, self.fit.n_rows)
         cdef Node* node
         with nogil:
             self.try_split(self.fit.root)

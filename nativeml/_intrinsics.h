@@ -1,9 +1,22 @@
 /* Arithmetic on two doubles at once, and prefetching. Both branches round alike. */
-#ifndef NATIVEML_ISOTONIC_INTRINSICS_H
-#define NATIVEML_ISOTONIC_INTRINSICS_H
+#ifndef NATIVEML_INTRINSICS_H
+#define NATIVEML_INTRINSICS_H
 
+#include <stddef.h>
 #include <stdint.h>
 #include <string.h>
+
+static inline void add_lanes(double *sums, const double *lanes, ptrdiff_t n) {
+    ptrdiff_t k = 0;
+#if defined(__GNUC__)
+    /* Unlike a store of a Pair, one of this type is known to change only doubles. */
+    typedef double Two __attribute__((vector_size(16), aligned(8)));
+    for (; k + 1 < n; k += 2)
+        *(Two *)(sums + k) += *(const Two *)(lanes + k);
+#endif
+    for (; k < n; k++)
+        sums[k] += lanes[k];
+}
 
 #if defined(__x86_64__) || defined(_M_X64)
 
@@ -19,6 +32,12 @@ typedef __m128d Pair;
 #define pair_max _mm_max_pd
 static inline Pair pair_unless(Pair a, long long drop) {
     return _mm_and_pd(a, _mm_castsi128_pd(_mm_set1_epi64x(drop - 1)));
+}
+static inline Pair pair_if_at_most(Pair a, Pair limit, Pair amount) {
+    return _mm_and_pd(_mm_cmple_pd(a, limit), amount);
+}
+static inline Pair pair_note_nan(Pair a, Pair noted) {
+    return _mm_or_pd(_mm_cmpunord_pd(a, a), noted);
 }
 static inline void store_bits_difference(uint64_t *to, Pair a, Pair b) {
     __m128i difference = _mm_sub_epi64(_mm_castpd_si128(a), _mm_castpd_si128(b));
@@ -52,6 +71,14 @@ static inline Pair pair_max(Pair a, Pair b) {
 static inline Pair pair_unless(Pair a, long long drop) {
     /* A product, because compilers turn a choice into a branch. */
     return pair_of(a.first * (double)(1 - drop), a.second * (double)(1 - drop));
+}
+static inline Pair pair_if_at_most(Pair a, Pair limit, Pair amount) {
+    return pair_of((a.first <= limit.first) * amount.first,
+                   (a.second <= limit.second) * amount.second);
+}
+static inline Pair pair_note_nan(Pair a, Pair noted) {
+    return pair_of(a.first != a.first ? a.first : noted.first,
+                   a.second != a.second ? a.second : noted.second);
 }
 static inline void store_bits_difference(uint64_t *to, Pair a, Pair b) {
     uint64_t taken[2];

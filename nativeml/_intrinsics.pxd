@@ -1,7 +1,7 @@
 from libc.stdint cimport uint64_t
 
 
-cdef extern from "isotonic/_intrinsics.h" nogil:
+cdef extern from "_intrinsics.h" nogil:
     ctypedef struct Pair:
         pass
 
@@ -15,6 +15,12 @@ cdef extern from "isotonic/_intrinsics.h" nogil:
     Pair pair_max(Pair a, Pair b)
     # Zeros if `drop` is 1 and `a` is finite, and `a` if it is 0.
     Pair pair_unless(Pair a, long long drop)
+    # A finite `amount` where `a` is at most `limit`, and zero elsewhere.
+    Pair pair_if_at_most(Pair a, Pair limit, Pair amount)
+    # NaN where either is; `noted` holds zeros or earlier results.
+    Pair pair_note_nan(Pair a, Pair noted)
+    # Adds in pairs. Compilers do not, unless told that the arrays cannot overlap.
+    void add_lanes(double* sums, const double* lanes, Py_ssize_t n)
     # Subtracts the bit patterns as integers.
     void store_bits_difference(uint64_t* target, Pair a, Pair b)
     void prefetch(const void* address)
