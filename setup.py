@@ -49,7 +49,7 @@ if sys.platform == "win32":
 elif SANITIZE:
     compile_flags, link_flags = ["-O1", "-g1", *ARITHMETIC, *SANITIZERS], SANITIZERS
 else:
-    compile_flags, link_flags = ["-O3", "-g0", *ARITHMETIC], []
+    compile_flags, link_flags = ["-O3", "-funroll-loops", "-g0", *ARITHMETIC], []
 
 # A change of directives alone does not make Cython write its C files again.
 build_dir = "build/sanitized" if SANITIZE else "build"

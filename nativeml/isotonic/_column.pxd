@@ -1,5 +1,7 @@
 cimport cython
-from libc.stdint cimport int32_t, int64_t, uint8_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
+
+from nativeml.tree._math cimport bits_of
 
 
 cdef enum:
@@ -23,16 +25,21 @@ cdef class Column:
     cdef double sign
     cdef readonly Py_ssize_t size
 
-    cdef void point_at(
-        self, Kind kind, const void* data, Py_ssize_t stride
-    ) noexcept nogil
     cdef const double* read(
         self, Py_ssize_t start, Py_ssize_t count, double* buffer
+    ) noexcept nogil
+    cdef bint read_labels(
+        self, Py_ssize_t start, Py_ssize_t count, uint32_t* labels_out
     ) noexcept nogil
     cdef void take(
         self, Py_ssize_t start, const int32_t* offsets, Py_ssize_t count,
         double* values_out,
     ) noexcept nogil
+
+
+cdef inline uint64_t flag_unless(bint holds) noexcept nogil:
+    """Nonzero unless a comparison of doubles holds, in a form that vectorises."""
+    return bits_of(0.0 if holds else 1.0)
 
 
 cdef inline const char* address_of(Column column, Py_ssize_t row) noexcept nogil:

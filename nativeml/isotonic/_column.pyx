@@ -5,8 +5,9 @@ for each combination of the types of x, y and the weights.
 """
 
 cimport cython
+from cpython.buffer cimport PyBUF_STRIDES, PyBuffer_Release, PyObject_GetBuffer
 from libc.math cimport isfinite
-from libc.stdint cimport int32_t, int64_t, uint8_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
 import numpy as np
 
@@ -32,55 +33,36 @@ cdef class Column:
     """``sign * values``, or as many ones as are asked for if `values` is None."""
 
     def __cinit__(self, values, double sign=1.0):
-        cdef const double[:] doubles
-        cdef const float[:] singles
-        cdef const int64_t[:] integers
-        cdef const uint8_t[:] flags
+        # A typed memoryview would take longer to set up than a small fit takes.
+        cdef Py_buffer view
         self.sign = sign
         if values is None:
-            self.point_at(FLOAT64, ONES, 0)
+            self.kind, self.data = FLOAT64, <const char*>ONES
             return
-        self.owner = values
-        self.size = len(values)
-        cdef Kind kind = KINDS[values.dtype]
-        if kind == FLOAT64:
-            doubles = values
-            self.point_at(kind, &doubles[0], doubles.strides[0])
-        elif kind == FLOAT32:
-            singles = values
-            self.point_at(kind, &singles[0], singles.strides[0])
-        elif kind == INT64:
-            integers = values
-            self.point_at(kind, &integers[0], integers.strides[0])
-        else:
-            flags = values.view(np.uint8)
-            self.point_at(kind, &flags[0], flags.strides[0])
+        if values.ndim != 1:
+            raise ValueError("A column has one dimension.")
+        self.kind, self.owner = KINDS[values.dtype], values
+        PyObject_GetBuffer(values, &view, PyBUF_STRIDES)
+        self.data, self.stride = <const char*>view.buf, view.strides[0]
+        self.size = view.shape[0]
+        PyBuffer_Release(&view)
 
     def ascends(self):
         """Return whether the values are finite and in order."""
         cdef double[BATCH] buffer
         cdef const double* values
         cdef Py_ssize_t start = 0, last = self.size - 1, count, i
+        cdef uint64_t faults = 0
         with nogil:
-            while start < last:
+            while start < last and not faults:
                 count = min(<Py_ssize_t>BATCH, self.size - start)
                 values = self.read(start, count, buffer)
-                i = 1
-                while i < count and values[i - 1] <= values[i]:
-                    i += 1
-                if i < count:
-                    break
+                for i in range(1, count):
+                    faults |= flag_unless(values[i - 1] <= values[i])
                 start += count - 1
-        if start < last:
+        if faults:
             return False
         return isfinite(value_at(self, 0)) and isfinite(value_at(self, last))
-
-    cdef void point_at(
-        self, Kind kind, const void* data, Py_ssize_t stride
-    ) noexcept nogil:
-        self.kind = kind
-        self.data = <const char*>data
-        self.stride = stride
 
     cdef const double* read(
         self, Py_ssize_t start, Py_ssize_t count, double* buffer
@@ -92,6 +74,28 @@ cdef class Column:
             return <const double*>self.data + start
         self.take(start, NULL, count, buffer)
         return buffer
+
+    cdef bint read_labels(
+        self, Py_ssize_t start, Py_ssize_t count, uint32_t* labels_out
+    ) noexcept nogil:
+        """Copy up to `BATCH` rows, less the sign; return whether each is 0 or 1."""
+        cdef double[BATCH] buffer
+        cdef const double* values
+        cdef const uint64_t* integers = <const uint64_t*>address_of(self, start)
+        cdef uint64_t faults = 0
+        cdef double label, sign = self.sign
+        cdef Py_ssize_t i
+        if self.kind == INT64 and self.stride == sizeof(int64_t):
+            for i in range(count):
+                labels_out[i] = <uint32_t>integers[i]
+                faults |= integers[i]
+            return faults <= 1
+        values = self.read(start, count, buffer)
+        for i in range(count):
+            label = 1.0 if values[i] == sign else 0.0
+            labels_out[i] = <int32_t>label
+            faults |= flag_unless(values[i] == sign * label)
+        return not faults
 
     cdef void take(
         self, Py_ssize_t start, const int32_t* offsets, Py_ssize_t count,

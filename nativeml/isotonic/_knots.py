@@ -39,7 +39,7 @@ def fit_knots(
         rows = Rows(rows.x, rows.y, moderate_weights(rows.weights))
     if quantile is not None:
         rows.check_finite()
-        x, y, weights = sort_rows(rows, n_jobs)[:, None]
+        x, y, weights = (line[None] for line in sort_rows(rows, n_jobs))
         fitted = fit_quantiles(y, weights, x, increasing, quantile, n_jobs)
         starts = find_ties(x[0])
         return trim_runs(x[0, starts], fitted[0, starts])
@@ -54,11 +54,13 @@ def fit_knots(
 def _fit_mean_knots(rows: Rows, increasing: bool, n_jobs: int | None) -> Knots:
     sign = 1.0 if increasing else -1.0
     pool = _pool_if_sorted(rows, sign)
+    ordered = None
     if pool is None:
-        x, y, weights = map(Column, condense_rows(rows, sign, n_jobs))
-        pool = Pool(y, weights, x, sign)
-    n_threads = count_threads(n_jobs, pool.n_rows, ROWS_PER_THREAD)
-    solve(pool, n_threads)
+        ordered = condense_rows(rows, sign, n_jobs)
+        pool = Pool(Column(ordered.y), Column(ordered.weights), Column(ordered.x), sign)
+    solve(pool, count_threads(n_jobs, pool.n_rows, ROWS_PER_THREAD))
+    if ordered is not None and not pool.pooled_any():  # Each row is a knot already.
+        return Knots(ordered.x, ordered.y if increasing else -ordered.y)
 
     n_knots = pool.count_knots()
     knots = Knots(np.empty(n_knots), np.empty(n_knots))
@@ -68,12 +70,13 @@ def _fit_mean_knots(rows: Rows, increasing: bool, n_jobs: int | None) -> Knots:
 
 
 def _pool_if_sorted(rows: Rows, sign: float) -> Pool | None:
-    for order in (slice(None), slice(None, None, -1)):
-        x = Column(rows.x[order])
-        if x.ascends() and not has_zeros(rows.weights):
-            weights = None if rows.weights is None else rows.weights[order]
-            return Pool(Column(rows.y[order], sign), Column(weights), x, sign)
-    return None
+    x, y, weights = rows
+    if x[0] > x[-1]:
+        x, y, weights = x[::-1], y[::-1], None if weights is None else weights[::-1]
+    column = Column(x)
+    if not column.ascends() or has_zeros(weights):
+        return None
+    return Pool(Column(y, sign), Column(weights), column, sign)
 
 
 def trim_runs(x: Doubles, y: Doubles) -> Knots:

@@ -1,27 +1,31 @@
+cimport cython
 from libc.stdint cimport uint32_t, uint64_t
-
-from nativeml.isotonic._column cimport Column
 
 
 cdef enum:
-    MAX_CELLS = 1024
+    MAX_CELLS = 256
 
 
-# A straight line from the positions in a cell to its buckets, in fixed point.
-cdef struct Cell:
-    uint64_t slope
-    uint64_t intercept
-
-
-cdef struct Map:
+cdef struct Scale:
     double low, high  # The extremes of the sample.
-    double floor, ceiling  # The poles of the logit scale, just outside those.
+    bint has_middle
+    double middle
+    double floor, ceiling  # Where the rising and the falling logarithm start.
     uint64_t origin
     int shift
-    Cell[MAX_CELLS] cells
 
 
-cdef void draw_map(Map* map, Column x, Py_ssize_t n_buckets) noexcept nogil
-cdef bint map_to_buckets(
-    const Map* map, const double* x, Py_ssize_t count, uint32_t* codes_out
-) noexcept nogil
+# A straight line from the positions in a cell to its keys, modulo 2**32.
+cdef struct Cell:
+    uint32_t slope
+    uint32_t intercept
+
+
+@cython.final
+cdef class KeyMap:
+    cdef Scale scale
+    cdef Cell[MAX_CELLS] cells
+
+    cdef bint write_keys(
+        self, const double* x, Py_ssize_t count, uint32_t* keys_out
+    ) noexcept nogil

@@ -1,145 +1,117 @@
-"""An order-preserving map from x to buckets of about equal counts.
+"""A map from x to 32-bit keys that keeps its order and spreads its values evenly.
 
-Scores pile up at both ends of their range, so x is first put on a logit scale between
-the extremes of a sample. That scale is cut into equal cells, and a cell into as many
-equal buckets as its share of the sample deserves. A poor map costs time, never
-correctness.
+x is first put on a scale that is logarithmic towards two poles. Scores pile up at both
+ends of their range, so the poles are the extremes of a sample. Where heavy tails or
+outliers squeeze the other values into the middle, both are its median instead. The
+scale is cut into equal cells, and each cell is stretched over as many keys as its share
+of the sample deserves.
 """
 
+cimport cython
 from libc.math cimport INFINITY
 from libc.stdint cimport uint32_t, uint64_t
 
-from nativeml._intrinsics cimport (
-    Pair,
-    load_pair,
-    pair_add,
-    pair_max,
-    pair_min,
-    pair_of,
-    pair_subtract,
-    store_bits_difference,
-    store_pair,
-)
-from nativeml.isotonic._column cimport BATCH, Column, value_at
-from nativeml.isotonic._sort cimport shift_below
+from nativeml.isotonic._sample cimport Sample
+from nativeml.tree._math cimport bits_of
 
 cdef enum:
-    MAX_SAMPLE = 8192
     CELL_BITS = 20  # The resolution of a position inside a cell.
+    ALL_SLOPES = 1 << (32 - CELL_BITS)
+    DRAWS_PER_CELL = 8
 
 
-cdef inline bint find_logits(
-    const Map* map, const double* x, Py_ssize_t count, uint64_t* logits_out
-) noexcept nogil:
-    """Put values on the logit scale, two at a time; return whether all are finite.
+cdef inline uint64_t logit_of(const Scale* scale, double x) noexcept nogil:
+    x = x if x > scale.low else scale.low  # Also for NaN.
+    x = x if x < scale.high else scale.high
+    cdef double above = x, below = x
+    if scale.has_middle:
+        above, below = max(x, scale.middle), min(x, scale.middle)
+    # The bits of a positive double are a piecewise linear logarithm of it.
+    return bits_of(above - scale.floor) - bits_of(scale.ceiling - below)
 
-    The bits of a positive double are a piecewise linear logarithm of it.
+
+cdef inline uint32_t position_of(const Scale* scale, double x) noexcept nogil:
+    return <uint32_t>((logit_of(scale, x) - scale.origin) >> scale.shift)
+
+
+cdef Scale draw_scale(Sample sample, bint has_middle) noexcept nogil:
+    """Spread the sample's range over the cells.
+
+    Each logarithm starts as far outside its pole as the next value lies inside. That
+    sets the poles, which are often tied, well apart from every other value.
     """
-    cdef Pair low = pair_of(map.low, map.low), high = pair_of(map.high, map.high)
-    cdef Pair floor = pair_of(map.floor, map.floor)
-    cdef Pair ceiling = pair_of(map.ceiling, map.ceiling)
-    cdef Pair values, zeros = pair_of(0, 0)
-    cdef double[2] checks
+    cdef Scale scale = Scale(INFINITY, -INFINITY, has_middle, 0, 0, 0, 0, 0)
     cdef Py_ssize_t i
-    for i in range(0, count, 2):
-        values = load_pair(x + i) if i + 1 < count else pair_of(x[i], x[i])
-        zeros = pair_add(zeros, pair_subtract(values, values))
-        values = pair_min(pair_max(values, low), high)
-        store_bits_difference(
-            logits_out + i, pair_subtract(values, floor), pair_subtract(ceiling, values)
-        )
-    store_pair(checks, zeros)
-    return checks[0] == checks[1]
+    for i in range(sample.size):
+        scale.low = min(scale.low, sample.x[i])
+        scale.high = max(scale.high, sample.x[i])
+    cdef double lower = scale.low, upper = scale.high
+    if has_middle:
+        lower = upper = scale.middle = sample.rough_median()
+    cdef double above = scale.high, below = scale.low
+    for i in range(sample.size):
+        above = min(above, sample.x[i] if sample.x[i] > lower else scale.high)
+        below = max(below, sample.x[i] if sample.x[i] < upper else scale.low)
+    scale.floor, scale.ceiling = lower - (above - lower), upper + (upper - below)
+
+    scale.origin = logit_of(&scale, scale.low)
+    cdef uint64_t span = logit_of(&scale, scale.high) - scale.origin
+    cdef uint64_t n_cells = min(sample.size // DRAWS_PER_CELL + 1, <int>MAX_CELLS)
+    while span >> scale.shift >= n_cells << CELL_BITS:
+        scale.shift += 1
+    return scale
 
 
-cdef inline bint find_positions(
-    const Map* map, const double* x, Py_ssize_t count, uint64_t* positions_out
+cdef uint32_t count_cells(
+    const Scale* scale, Sample sample, uint32_t* counts_out
 ) noexcept nogil:
+    """Count the sample by cell, and return the largest count."""
+    cdef uint32_t cell, largest = 0
     cdef Py_ssize_t i
-    cdef uint64_t origin = map.origin
-    cdef int shift = map.shift
-    cdef bint finite = find_logits(map, x, count, positions_out)
-    for i in range(count):
-        positions_out[i] = (positions_out[i] - origin) >> shift
-    return finite
+    for i in range(MAX_CELLS):
+        counts_out[i] = 0
+    for i in range(sample.size):
+        cell = position_of(scale, sample.x[i]) >> CELL_BITS
+        counts_out[cell] += 1
+        largest = max(largest, counts_out[cell])
+    return largest
 
 
-cdef bint map_to_buckets(
-    const Map* map, const double* x, Py_ssize_t count, uint32_t* codes_out
-) noexcept nogil:
-    """Write the buckets of up to `BATCH` values; return whether all are finite."""
-    cdef uint64_t[BATCH] positions
-    cdef const Cell* cell
-    cdef Py_ssize_t i
-    cdef bint finite = find_positions(map, x, count, positions)
-    for i in range(count):
-        cell = &map.cells[positions[i] >> CELL_BITS]
-        codes_out[i] = <uint32_t>(
-            (positions[i] * cell.slope + cell.intercept) >> CELL_BITS
-        )
-    return finite
+@cython.final
+cdef class KeyMap:
+    def __cinit__(self, Sample sample not None):
+        cdef uint32_t[MAX_CELLS] counts
+        cdef Scale other
+        self.scale = draw_scale(sample, False)
+        cdef uint32_t largest = count_cells(&self.scale, sample, counts)
+        if largest > sample.size // 4 + 2 * DRAWS_PER_CELL:
+            other = draw_scale(sample, True)
+            if count_cells(&other, sample, counts) < largest // 2:
+                self.scale = other
+            else:
+                count_cells(&self.scale, sample, counts)
 
+        cdef uint32_t i, n_cells = 1 + (position_of(&self.scale, INFINITY) >> CELL_BITS)
+        cdef uint32_t first = 0, slope, n_seen = 0
+        for i in range(n_cells):
+            n_seen += counts[i] + 1  # A cell that the sample missed needs keys too.
+            slope = n_seen * ALL_SLOPES // (<uint32_t>sample.size + n_cells) - first
+            self.cells[i] = Cell(slope, (first - i * slope) << CELL_BITS)
+            first += slope
 
-cdef void draw_map(Map* map, Column x, Py_ssize_t n_buckets) noexcept nogil:
-    """Fit `map` to a sample of `x` so that it yields numbers below `n_buckets`."""
-    cdef double[MAX_SAMPLE] sample
-    cdef uint64_t[BATCH] positions
-    cdef uint32_t[MAX_CELLS] counts
-    cdef Py_ssize_t i, batch, count
-    cdef Py_ssize_t size = min(x.size // 16 + 4, <Py_ssize_t>MAX_SAMPLE)
-    cdef Py_ssize_t n_cells = min(size // 4, <Py_ssize_t>MAX_CELLS)
-    draw_sample(x, sample, size)
-    draw_scale(map, sample, size, n_cells)
-
-    for i in range(n_cells):
-        counts[i] = 0
-    for batch in range((size + BATCH - 1) // BATCH):
-        count = min(<Py_ssize_t>BATCH, size - batch * BATCH)
-        find_positions(map, sample + batch * BATCH, count, positions)
+    cdef bint write_keys(
+        self, const double* x, Py_ssize_t count, uint32_t* keys_out
+    ) noexcept nogil:
+        """Return whether all of `x` is finite."""
+        cdef Scale scale = self.scale
+        cdef const Cell* cell
+        cdef uint64_t faults = 0
+        cdef Py_ssize_t i
+        # Two loops, since compilers can turn the first into vector code.
         for i in range(count):
-            counts[positions[i] >> CELL_BITS] += 1
-
-    cdef uint64_t first = 0, last, n_seen = 0
-    for i in range(n_cells):
-        n_seen += counts[i]
-        last = n_seen * (n_buckets - 1) // size
-        map.cells[i].slope = last - first
-        map.cells[i].intercept = (first - i * (last - first)) << CELL_BITS
-        first = last
-
-
-cdef void draw_sample(Column x, double* sample_out, Py_ssize_t size) noexcept nogil:
-    """Draw finite values, none of them -0.0, from all over `x`."""
-    cdef uint64_t i, jitter, step = x.size // size
-    cdef double value
-    for i in range(<uint64_t>size):
-        # Jitter keeps the sample from falling in step with periodic data.
-        jitter = <uint32_t>(i * i * 2654435761U) * step >> 32
-        value = value_at(x, <Py_ssize_t>(i * step + jitter))
-        sample_out[i] = value + 0.0 if value - value == 0 else 0
-
-
-cdef void draw_scale(
-    Map* map, const double* sample, Py_ssize_t size, Py_ssize_t n_cells
-) noexcept nogil:
-    """Stretch the scale over the cells.
-
-    Each pole lies as far outside an extreme as the next value lies inside. That sets
-    the extremes, which are often tied, well apart from every other value.
-    """
-    cdef double low = INFINITY, high = -INFINITY
-    cdef double next_low = INFINITY, next_high = -INFINITY
-    cdef Py_ssize_t i
-    for i in range(size):
-        low, high = min(low, sample[i]), max(high, sample[i])
-    for i in range(size):
-        next_low = min(next_low, sample[i] if sample[i] > low else high)
-        next_high = max(next_high, sample[i] if sample[i] < high else low)
-    map.low, map.floor = low, low - (next_low - low)
-    map.high, map.ceiling = high, high + (high - next_high)
-
-    cdef double[2] ends = [low, high]
-    cdef uint64_t[2] logits
-    find_logits(map, ends, 2, logits)
-    map.origin = logits[0]
-    map.shift = shift_below(logits[1] - logits[0], <uint64_t>n_cells << CELL_BITS)
+            faults |= bits_of(x[i] - x[i])
+            keys_out[i] = position_of(&scale, x[i])
+        for i in range(count):
+            cell = &self.cells[keys_out[i] >> CELL_BITS]
+            keys_out[i] = keys_out[i] * cell.slope + cell.intercept
+        return not faults

@@ -1,6 +1,7 @@
 """Runs the kernels that put rows in order of x."""
 
 from bisect import bisect
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,29 +9,40 @@ from numpy.typing import NDArray
 from nativeml._threads import Team, count_threads
 from nativeml.isotonic._buckets import Buckets
 from nativeml.isotonic._column import Column
+from nativeml.isotonic._map import KeyMap
+from nativeml.isotonic._pav import Pool
+from nativeml.isotonic._radix import sort_in_cache
 from nativeml.isotonic._rows import ROWS_PER_THREAD, Doubles, NotFiniteError, Rows
-from nativeml.isotonic._sequences import fit_means
-from nativeml.isotonic._sort import sort_columns
+from nativeml.isotonic._sample import Sample, rises_strictly
+from nativeml.isotonic._screen import Screen
+from nativeml.isotonic._summary import Summary
 
+#: Rows are numbered in 32 bits while they are sorted.
+MAX_UNSORTED_ROWS = 2**31 - 1
 #: Below so many rows, sorting them all is quicker than ruling some out.
-MIN_ROWS_FOR_BUCKETS = 3_000
-#: The bucket size at which sorting every row is quickest.
-ROWS_PER_SORT = 200
-#: The numbers of rows from which there are 2, 4, 8 and 16 chunks.
+MIN_ROWS_TO_SCREEN = 3_000
+#: Up to so many rows are sorted without being dealt into buckets first.
+ROWS_IN_CACHE = 150_000
+#: The numbers of rows from which there are 2, 4, 8 and 16 chunks. Each costs a table,
+#: and their number may not depend on the threads.
 CHUNK_DOUBLINGS = (2 * ROWS_PER_THREAD, 4_000_000, 16_000_000, 64_000_000)
 
 
-def sort_rows(rows: Rows, n_jobs: int | None) -> Doubles:
-    """Return the lines x, y and weight in order of x, less the rows of zero weight.
+def sort_rows(rows: Rows, n_jobs: int | None) -> tuple[Doubles, Doubles, Doubles]:
+    """Return x, y and the weights in order of x, less the rows of zero weight.
 
     x and y must be finite.
     """
-    return _order(rows, 1.0, False, n_jobs)
+    x, y, weights = _order(rows, 1.0, False, n_jobs)
+    return x, y, np.ones(len(x)) if weights is None else weights
 
 
-def condense_rows(rows: Rows, sign: float, n_jobs: int | None) -> Doubles:
-    """As `sort_rows` on ``sign * y``, but may pool rows that a rising fit would."""
-    return _order(rows, sign, True, n_jobs)
+def condense_rows(rows: Rows, sign: float, n_jobs: int | None) -> Rows:
+    """As `sort_rows` on ``sign * y``, but may pool rows that a rising fit would.
+
+    A y that is not finite either raises NotFiniteError or is among the rows returned.
+    """
+    return _order(rows, sign, len(rows.x) >= MIN_ROWS_TO_SCREEN, n_jobs)
 
 
 def find_ties(x: Doubles) -> NDArray[np.intp]:
@@ -38,32 +50,84 @@ def find_ties(x: Doubles) -> NDArray[np.intp]:
     return np.flatnonzero(np.concatenate([[True], x[1:] != x[:-1]]))
 
 
-def _order(rows: Rows, sign: float, may_pool: bool, n_jobs: int | None) -> Doubles:
+def _order(rows: Rows, sign: float, may_pool: bool, n_jobs: int | None) -> Rows:
     size = len(rows.x)
-    columns = Column(rows.x), Column(rows.y, sign), Column(rows.weights)
-    if size < MIN_ROWS_FOR_BUCKETS:
-        few = sort_columns(*columns)
-        if few is None:
-            raise NotFiniteError
-        return few.T
+    if size > MAX_UNSORTED_ROWS:
+        raise ValueError(
+            f"X has {size:,} rows, and at most {MAX_UNSORTED_ROWS:,} can be sorted."
+        )
+    x, y, weights = Column(rows.x), Column(rows.y, sign), Column(rows.weights)
+    sample = Sample(x)
+    if may_pool and not rises_strictly(x, y):
+        lines = _sort_screened(x, y, weights, sample, n_jobs)
+    else:
+        lines = _sort_all(x, y, weights, sample, n_jobs)
+        if lines.shape[1] < size:
+            rows.check_finite()  # No kernel has seen the rows of zero weight.
+    return Rows(lines[0], lines[1], lines[2] if len(lines) == 3 else None)
 
+
+def _sort_all(
+    x: Column, y: Column, weights: Column, sample: Sample, n_jobs: int | None
+) -> Doubles:
+    if x.size <= ROWS_IN_CACHE:
+        lines = sort_in_cache(x, y, weights, KeyMap(sample))
+        if lines is None:
+            raise NotFiniteError
+        return lines
+    chunks, team = _share_out(x.size, n_jobs)
+    # Dealing is quicker into few buckets, and sorting in small ones.
+    bits = int(x.size**0.5 / 16).bit_length() + 1
+    buckets = Buckets(x, y, weights, KeyMap(sample), bits, len(chunks))
+    with team:
+        team.map(buckets.count, chunks)
+        buckets.keep_all()
+        return _sort_kept(buckets, weights.size > 0, chunks, team)
+
+
+def _sort_screened(
+    x: Column, y: Column, weights: Column, sample: Sample, n_jobs: int | None
+) -> Doubles:
+    chunks, team = _share_out(x.size, n_jobs)
     # A longer input has wider runs, in which larger buckets can be ruled out.
-    n_buckets = int(size / (6 + size**0.5 / 45 if may_pool else ROWS_PER_SORT))
-    # Each chunk costs a table, and their number may not depend on the threads.
+    n_buckets = int(x.size / (5 + x.size**0.5 / 55))
+    n_distinct = sample.count_distinct()
+    if n_distinct < sample.size / 2:  # The sample has seen most values.
+        n_buckets = min(n_buckets, 16 * n_distinct)
+    bits = n_buckets.bit_length()
+    buckets = Buckets(x, y, weights, KeyMap(sample), bits, len(chunks))
+    summary = Summary(buckets, n_distinct < sample.size * 15 / 16)
+    with team:
+        screen = Screen(summary, _fit_buckets(summary, chunks, team))
+        lines = _sort_kept(buckets, True, chunks, team)
+    screen.write_blocks(lines)
+    return lines
+
+
+def _fit_buckets(summary: Summary, chunks: range, team: Team) -> Doubles:
+    as_labels = all(team.map(partial(summary.add_chunk, True), chunks))
+    if not as_labels:
+        team.map(partial(summary.add_chunk, False), chunks)
+    lines = summary.merge(as_labels)
+    if lines is None:
+        raise NotFiniteError
+    levels = np.empty(lines.shape[1])
+    pool = Pool(Column(lines[0]), Column(lines[1]), None, 1.0)
+    if not pool.solve_sequences(levels[None]):
+        raise NotFiniteError
+    return levels
+
+
+def _share_out(size: int, n_jobs: int | None) -> tuple[range, Team]:
     n_chunks = 2 ** bisect(CHUNK_DOUBLINGS, size)
     n_threads = min(count_threads(n_jobs, size, ROWS_PER_THREAD), n_chunks)
-    buckets = Buckets(*columns, n_buckets, n_chunks)
-    with Team(n_threads) as team:
-        team.map(buckets.summarize, range(n_chunks))
-        summary = buckets.merge()
-        levels = None
-        if may_pool:
-            if summary is None:
-                raise NotFiniteError
-            means, weights = summary
-            levels = fit_means(means[None], weights[None], None, True, n_jobs)[0]
+    return range(n_chunks), Team(n_threads)
 
-        ordered = buckets.plan(levels)
-        team.map(buckets.gather, range(n_chunks))
-        team.map_ranges(buckets.sort, len(ordered))
-    return ordered.T
+
+def _sort_kept(buckets: Buckets, weighted: bool, chunks: range, team: Team) -> Doubles:
+    if not buckets.finite:
+        raise NotFiniteError
+    lines = np.empty((3 if weighted else 2, buckets.n_rows))
+    team.map(partial(buckets.gather, lines), chunks)
+    team.map_ranges(partial(buckets.sort, lines), buckets.n_rows)
+    return lines

@@ -12,13 +12,13 @@ is pooled with no other is never stored, so monotone stretches cost no memory.
 cimport cython
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from libc.math cimport INFINITY, isfinite
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, uint64_t
 from libc.string cimport memmove
 
+from nativeml.isotonic._column cimport BATCH, Column, flag_unless, value_at
 from nativeml._intrinsics cimport (
     Pair, load_pair, pair_add, pair_of, pair_unless, store_pair
 )
-from nativeml.isotonic._column cimport BATCH, Column, value_at
 
 cdef enum:
     # A constant, so that the order of additions does not depend on the threads.
@@ -84,19 +84,19 @@ cdef void sweep(Batch* batch) noexcept nogil:
     cdef Py_ssize_t i, opens, run = 0, first = 0, size = batch.size
     cdef Pair sums = load_pair(batch.sums[0])
     for i in range(1, size):
-        store_pair(batch.sums[run], sums)
         last[run] = <int32_t>(i - 1)
         opens = batch.mean[i - 1] < batch.mean[i]
         run += opens
         sums = pair_add(pair_unless(sums, opens), load_pair(batch.sums[i]))
-    store_pair(batch.sums[run], sums)
+        store_pair(batch.sums[i], sums)
     last[run] = <int32_t>(size - 1)
     size = batch.size = run + 1
     for run in range(size):
         i = last[run]
         batch.mean[run] = bounded_mean(
-            batch.sums[run][0], batch.sums[run][1], batch.mean[i], batch.mean[first]
+            batch.sums[i][0], batch.sums[i][1], batch.mean[i], batch.mean[first]
         )
+        store_pair(batch.sums[run], load_pair(batch.sums[i]))
         batch.stop[run] = batch.stop[i]
         first = i + 1
 
@@ -190,6 +190,10 @@ cdef class Pool:
         with nogil:
             self.expand(&self.solution, start, stop, &fitted_out[0])
 
+    def pooled_any(self):
+        """Return whether any two rows share a block."""
+        return self.solution.size > 0
+
     def count_knots(self):
         """Return how many distinct x begin or end a flat run."""
         return self.list_knots(0, self.n_rows, NULL, NULL)
@@ -226,15 +230,21 @@ cdef class Pool:
     cdef void solve(self, Stack* stack, Py_ssize_t stop) noexcept nogil:
         """Fill the empty `stack` with the solution for its rows up to `stop`."""
         cdef Batch batch
-        cdef Py_ssize_t end = stack.start
+        cdef double[BATCH] buffer
+        cdef const double* y
+        cdef Py_ssize_t size, end = stack.start
         while end < stop:
             batch.start, end = end, min(self.skip_ties(end + BATCH), stop)
-            if self.x is not None and not rises(self.x, batch.start, end, -INFINITY):
+            size = end - batch.start
+            if self.x is not None and not (
+                size <= BATCH and rises(self.x.read(batch.start, size, buffer), size)
+            ):
                 self.load_groups(&batch, end)
-            elif rises(self.y, batch.start, end, self.top_mean(stack, batch.start)):
-                continue  # Every row stands alone.
             else:
-                self.load_rows(&batch, end)
+                y = self.y.read(batch.start, size, buffer)
+                if self.top_mean(stack, batch.start) < y[0] and rises(y, size):
+                    continue  # Every row stands alone.
+                self.load_rows(&batch, y, size)
             shrink(&batch)
             self.push_batch(stack, &batch)
 
@@ -266,12 +276,13 @@ cdef class Pool:
             place(stack, &block)
             top = block.mean
 
-    cdef void load_rows(self, Batch* batch, Py_ssize_t stop) noexcept nogil:
+    cdef void load_rows(
+        self, Batch* batch, const double* y, Py_ssize_t size
+    ) noexcept nogil:
         """Make each row a block."""
-        cdef double[BATCH] y_buffer, weight_buffer
-        cdef Py_ssize_t i, start = batch.start, size = stop - start
-        cdef const double* y = self.y.read(start, size, y_buffer)
-        cdef const double* weights = self.weights.read(start, size, weight_buffer)
+        cdef double[BATCH] buffer
+        cdef Py_ssize_t i, start = batch.start
+        cdef const double* weights = self.weights.read(start, size, buffer)
         batch.size = size
         for i in range(size):
             batch.mean[i] = y[i]
@@ -457,18 +468,15 @@ cdef class Pool:
                 y_out[i] = -y_out[i]
 
 
-cdef bint rises(
-    Column column, Py_ssize_t start, Py_ssize_t stop, double previous
-) noexcept nogil:
-    """Whether these rows strictly rise from `previous`."""
-    cdef Py_ssize_t row
-    cdef double value
-    for row in range(start, stop):
-        value = value_at(column, row)
-        if not previous < value:
-            return False
-        previous = value
-    return True
+cdef bint rises(const double* values, Py_ssize_t size) noexcept nogil:
+    """Whether each value is above the one before."""
+    cdef Py_ssize_t i, start = 1
+    cdef uint64_t faults = 0
+    while start < size and not faults:
+        for i in range(start, min(start + PROBE, size)):
+            faults |= flag_unless(values[i - 1] < values[i])
+        start += PROBE
+    return not faults
 
 
 cdef inline void add_group(

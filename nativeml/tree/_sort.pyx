@@ -10,9 +10,9 @@ cdef enum:
     MAX_BUCKETS = 2048
     # Runs up to this long are left to the insertion sort.
     SHORT = 20
-    # Buckets are equally wide in value at first, which suits most data. Below this
-    # depth they are equally wide in bit pattern, which uses up at least five of the
-    # 64 bits per level and so bounds the recursion.
+    # Buckets are equally wide in value, which suits most data. Where that has just
+    # failed, and from this depth on, they are equally wide in bit pattern, which uses
+    # up at least five of the 64 bits per level and so bounds the recursion.
     LINEAR_DEPTH = 3
 
 
@@ -35,7 +35,7 @@ cdef Py_ssize_t sort_items(Item* items, Py_ssize_t size, Item* scratch) noexcept
     if n_missing:
         memcpy(items + n_known, scratch, n_missing * sizeof(Item))
     if n_known > SHORT:
-        distribute(items, n_known, scratch, 0)
+        distribute(items, n_known, scratch, 0, True)
     insertion_sort(items, n_known)
     return n_known
 
@@ -74,7 +74,7 @@ cdef inline Py_ssize_t bucket_of(Buckets buckets, double value) noexcept nogil:
 
 
 cdef void distribute(
-    Item* items, Py_ssize_t size, Item* scratch, int depth
+    Item* items, Py_ssize_t size, Item* scratch, int depth, bint by_value
 ) noexcept nogil:
     """Move every item to within `SHORT` places of where it belongs."""
     cdef Py_ssize_t i, bucket, n_buckets = min(2 * size, <Py_ssize_t>MAX_BUCKETS)
@@ -94,7 +94,7 @@ cdef void distribute(
     cdef Buckets buckets = Buckets(
         lowest, (n_buckets - 1) / (highest - lowest), ordered_bits(lowest), 0
     )
-    if depth >= LINEAR_DEPTH or not 0 < buckets.scale < INFINITY:
+    if not (by_value and depth < LINEAR_DEPTH and 0 < buckets.scale < INFINITY):
         buckets.scale = 0
         while (
             (ordered_bits(highest) - buckets.lowest_bits) >> buckets.shift
@@ -121,6 +121,8 @@ cdef void distribute(
     if largest > SHORT:
         start = 0
         for bucket in range(n_buckets):
-            if ends[bucket] - start > SHORT:
-                distribute(items + start, ends[bucket] - start, scratch, depth + 1)
+            count = ends[bucket] - start
+            if count > SHORT:
+                by_value = buckets.scale == 0 or count < size - size // 4
+                distribute(items + start, count, scratch, depth + 1, by_value)
             start = ends[bucket]

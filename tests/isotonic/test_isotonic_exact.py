@@ -25,6 +25,7 @@ FEATURES = {
         rng.normal(size=n) * 10.0 ** rng.uniform(-320, 307, n)
     ),
     "neighbours": lambda rng, n: 1 + rng.integers(0, 50, n) * 2.0**-52,
+    "heavy tails": lambda rng, n: rng.standard_cauchy(n) ** 3,
     "nested clusters": lambda rng, n: 0.3 + 0.5 ** rng.uniform(0, 60, n),
 }
 
@@ -33,6 +34,8 @@ TARGETS = {
     "counts": lambda rng, rank: rng.poisson(5 * rank) - 2,
     "noisy": lambda rng, rank: 10 + rank + rng.normal(size=len(rank)),
     "nearly clean": lambda rng, rank: rank + rng.random(len(rank)) * 3 / len(rank),
+    "clean": lambda rng, rank: np.exp(rank),
+    "stairs": lambda rng, rank: (5 * rank).astype(int),
     "unrelated": lambda rng, rank: rng.integers(0, 2, len(rank)),
 }
 
@@ -53,7 +56,7 @@ def draw(rng, feature, target, size):
 @pytest.mark.parametrize("feature", FEATURES)
 def test_estimator(feature, target):
     rng = np.random.default_rng(list(map(ord, feature + target)))
-    for size in (1, 2, 3, 9, 60, 500, _ordering.MIN_ROWS_FOR_BUCKETS):
+    for size in (1, 2, 3, 9, 60, 500, _ordering.MIN_ROWS_TO_SCREEN):
         x, y = draw(rng, feature, target, size)
         weights = WEIGHTS[rng.integers(3)](rng, size)
         increasing = bool(rng.integers(2))
@@ -65,12 +68,58 @@ def test_estimator(feature, target):
 @pytest.mark.parametrize("feature", FEATURES)
 def test_buckets_on_many_small_inputs(feature, monkeypatch):
     """Here sums of residuals often touch zero exactly."""
-    monkeypatch.setattr(_ordering, "MIN_ROWS_FOR_BUCKETS", 7)
+    monkeypatch.setattr(_ordering, "MIN_ROWS_TO_SCREEN", 7)
     rng = np.random.default_rng(0)
     for size in range(7, 150):
         x, y = draw(rng, feature, ["labels", "counts", "unrelated"][size % 3], size)
         weights = WEIGHTS[size % 2](rng, size)
         assert_exact_fit(IsotonicRegression().fit(x, y, weights), x, y, weights)
+
+
+@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("feature", ["piled", "tied", "half tied", "every scale"])
+def test_chunks_and_buckets_as_for_many_rows(feature, target, monkeypatch):
+    monkeypatch.setattr(_ordering, "ROWS_IN_CACHE", 0)
+    monkeypatch.setattr(_ordering, "CHUNK_DOUBLINGS", (10, 4000))
+    rng = np.random.default_rng(list(map(ord, feature + target)))
+    for size, weigh in zip((5000, 3500, 300), WEIGHTS, strict=True):
+        x, y = draw(rng, feature, target, size)
+        weights = weigh(rng, size)
+        assert_exact_fit(IsotonicRegression().fit(x, y, weights), x, y, weights)
+
+
+@pytest.mark.parametrize("dtype", [bool, np.int64, np.float32, np.float64])
+@pytest.mark.parametrize("last", [1, 2, -1, 2**32])
+def test_labels_of_any_type_with_one_odd_value_at_the_end(dtype, last):
+    rng = np.random.default_rng(0)
+    x, y = draw(rng, "uniform", "labels", 4000)
+    y = np.append(y[:-1], last).astype(dtype)
+    for weigh, increasing in zip(WEIGHTS, (False, True, False), strict=True):
+        weights = weigh(rng, len(x))
+        signed = x if increasing else -x
+        model = IsotonicRegression(increasing=increasing).fit(signed, y, weights)
+        assert_exact_fit(model, signed, y, weights)
+
+
+@pytest.mark.parametrize("size", [50, 5000, 160_000])
+@pytest.mark.parametrize("target", ["labels", "noisy", "clean"])
+@pytest.mark.parametrize("weight", [0, 1])
+@pytest.mark.parametrize("name", ["X", "y"])
+def test_every_path_finds_what_is_not_finite(name, weight, target, size):
+    x, y = draw(np.random.default_rng(0), "uniform", target, size)
+    weights = np.ones(size)
+    weights[7] = weight
+    for fault in (np.nan, np.inf, -np.inf):
+        columns = {"X": x.copy(), "y": y.astype(float)}
+        columns[name][7] = fault
+        with pytest.raises(ValueError, match=f"Input {name} contains .* row 7"):
+            IsotonicRegression().fit(*columns.values(), weights)
+
+
+def test_too_many_rows_to_sort(monkeypatch):
+    monkeypatch.setattr(_ordering, "MAX_UNSORTED_ROWS", 2)
+    with pytest.raises(ValueError, match="3 rows, and at most 2 can be sorted"):
+        IsotonicRegression().fit([1, 3, 2], [1, 2, 3])
 
 
 @pytest.mark.parametrize("spread", [1, 40])
@@ -106,14 +155,16 @@ def test_thread_count_changes_no_bit(target):
     assert_array_equal(answers[0], answers[2])
 
 
-def test_noisy_rows_are_mostly_left_unsorted():
-    x, y = draw(np.random.default_rng(0), "piled", "labels", 300_000)
-    assert condense_rows(Rows(x, y, None), 1.0, 1).shape[1] < len(x) / 5
+@pytest.mark.parametrize("feature", ["piled", "tied", "half tied", "heavy tails"])
+def test_noisy_rows_are_mostly_left_unsorted(feature):
+    x, y = draw(np.random.default_rng(0), feature, "labels", 300_000)
+    assert len(condense_rows(Rows(x, y, None), 1.0, 1).x) < len(x) / 5
 
 
 @pytest.mark.parametrize("feature", FEATURES)
-def test_sort_is_stable(feature):
-    x = FEATURES[feature](np.random.default_rng(0), 210_000)
+@pytest.mark.parametrize("size", [9000, 210_000])
+def test_sort_is_stable(feature, size):
+    x = FEATURES[feature](np.random.default_rng(0), size)
     ordered = sort_rows(Rows(x, np.arange(len(x)), None), 2)
     assert_array_equal(ordered[1], np.argsort(x, kind="stable"))
 

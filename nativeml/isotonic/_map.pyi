@@ -1,0 +1,4 @@
+from nativeml.isotonic._sample import Sample
+
+class KeyMap:
+    def __init__(self, sample: Sample) -> None: ...

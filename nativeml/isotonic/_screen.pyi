@@ -1,0 +1,6 @@
+from nativeml.isotonic._rows import Doubles
+from nativeml.isotonic._summary import Summary
+
+class Screen:
+    def __init__(self, summary: Summary, levels: Doubles) -> None: ...
+    def write_blocks(self, lines: Doubles) -> None: ...
