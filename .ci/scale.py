@@ -1,8 +1,10 @@
 """``growth`` compares fits on 1M and 10M rows; ``huge`` uses more than 2**31 cells.
 
-Linux only. ``growth`` needs 4 GB of memory and ``huge`` 13 GB.
+``growth noisy`` measures one of the inputs. Both need Linux and glibc; ``growth`` needs
+4 GB of memory and ``huge`` 13 GB.
 """
 
+import ctypes
 import re
 import sys
 import time
@@ -58,26 +60,33 @@ def memory(field: str) -> int:
 
 def cost(work: Callable[..., object], *arguments: Any) -> tuple[float, int]:
     """Processor seconds, and the most bytes held beyond those held before."""
+    ctypes.CDLL(None).malloc_trim(0)  # Or freed memory would be reused unseen.
     Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
     before, start = memory("VmRSS"), time.process_time()
     work(*arguments)
     return time.process_time() - start, memory("VmHWM") - before
 
 
-def growth() -> None:
-    models = {
-        "isotonic": IsotonicRegression(feature_index=0, n_jobs=1),
-        "gini": DecisionTreeClassifier(max_depth=4, n_jobs=1),
-        "squared error": DecisionTreeRegressor(max_depth=4, n_jobs=1),
-        "C4.5": C45Classifier(max_depth=4, n_jobs=1),
+def growth(*names: str) -> None:
+    """A bare sort shows how much of the growth is owed to the processor's caches."""
+    jobs = {
+        "NumPy's argsort": lambda X, _: X[:, 0].argsort(),
+        "Isotonic": IsotonicRegression(feature_index=0, n_jobs=1).fit,
+        "Gini": DecisionTreeClassifier(max_depth=4, n_jobs=1).fit,
+        "Squared error": DecisionTreeRegressor(max_depth=4, n_jobs=1).fit,
+        "C4.5": C45Classifier(max_depth=4, n_jobs=1).fit,
     }
-    print("| Input |", " | ".join(models), "|")
+    print("| Input |", " | ".join(jobs), "|")
     for make in (noisy, no_signal, every_magnitude, tight_clusters, alternating):
-        tables = [make((n_rows, 2)) for n_rows in (10**6, 10**7)]
+        if names and make.__name__ not in names:
+            continue
+        small, large = (make((n_rows, 2)) for n_rows in (10**6, 10**7))
         cells = [make.__name__.replace("_", " ")]
-        for model in models.values():
-            small, large = (cost(model.fit, *table) for table in tables)
-            cells.append(f"{large[0] / small[0]:.0f}x, {large[1] / 1e7:.0f} B")
+        for job in jobs.values():
+            before = np.median([cost(job, *small) for _ in range(3)], axis=0)
+            after = np.array(cost(job, *large))
+            in_time, in_memory = after / before
+            cells.append(f"{in_time:.0f}x, {in_memory:.0f}x, {after[1] / 1e7:.0f} B")
         print("|", " | ".join(cells), "|", flush=True)
 
 
@@ -95,4 +104,4 @@ def huge() -> None:
     print(f"{X.size:,} cells: {seconds:.0f} s, {n_bytes / 1e9:.1f} GB, all rows right")
 
 
-{"growth": growth, "huge": huge}[sys.argv[1]]()
+{"growth": growth, "huge": huge}[sys.argv[1]](*sys.argv[2:])

@@ -1,5 +1,6 @@
 """The fitted tree that CART, ID3 and C4.5 share."""
 
+import operator
 from dataclasses import dataclass, fields
 from functools import cached_property
 from typing import Any, Generic, NamedTuple, TypeVar
@@ -44,6 +45,8 @@ DTYPES: dict[str, type[np.generic]] = {
     "impurity": np.float64,
     "value": np.float64,
 }
+
+_FLAGS = {"learned_missing", "needs_float64"}
 
 #: The arrays that have one entry per node.
 PER_NODE = (
@@ -165,6 +168,9 @@ class NodeTable:
 
         Arrays may have any byte order and any type that holds their values.
         """
+        expected = {"n_features", *DTYPES}
+        _require(state.keys() - _FLAGS == expected, f"it needs {sorted(expected)}")
+        state["n_features"] = operator.index(state["n_features"])
         state |= {name: _convert(name, state[name]) for name in DTYPES}
         tree = cls(**state)
         tree.check()
@@ -417,8 +423,9 @@ def _check_shapes(tree: NodeTable) -> None:
         isinstance(tree.n_features, int) and 1 <= tree.n_features <= MAX_FEATURES,
         "n_features is out of range",
     )
-    flags = tree.learned_missing, tree.needs_float64
-    _require(all(isinstance(flag, bool) for flag in flags), "a flag is no bool")
+    _require(
+        {type(getattr(tree, name)) for name in _FLAGS} == {bool}, "a flag is no bool"
+    )
     n_classes = tree.n_classes.tolist()
     _require(
         tree.n_classes.ndim == 1
