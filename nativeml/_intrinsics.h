@@ -3,8 +3,6 @@
 #define NATIVEML_INTRINSICS_H
 
 #include <stddef.h>
-#include <stdint.h>
-#include <string.h>
 
 static inline void add_lanes(double *sums, const double *lanes, ptrdiff_t n) {
     ptrdiff_t k = 0;
@@ -27,7 +25,6 @@ typedef __m128d Pair;
 #define load_pair _mm_loadu_pd
 #define store_pair _mm_storeu_pd
 #define pair_add _mm_add_pd
-#define pair_subtract _mm_sub_pd
 #define pair_min _mm_min_pd
 #define pair_max _mm_max_pd
 static inline Pair pair_unless(Pair a, long long drop) {
@@ -38,10 +35,6 @@ static inline Pair pair_if_at_most(Pair a, Pair limit, Pair amount) {
 }
 static inline Pair pair_note_nan(Pair a, Pair noted) {
     return _mm_or_pd(_mm_cmpunord_pd(a, a), noted);
-}
-static inline void store_bits_difference(uint64_t *to, Pair a, Pair b) {
-    __m128i difference = _mm_sub_epi64(_mm_castpd_si128(a), _mm_castpd_si128(b));
-    _mm_storeu_si128((__m128i *)to, difference);
 }
 #define prefetch(address) _mm_prefetch((const char *)(address), _MM_HINT_T0)
 
@@ -56,9 +49,6 @@ static inline Pair load_pair(const double *from) { return pair_of(from[0], from[
 static inline void store_pair(double *to, Pair a) { to[0] = a.first; to[1] = a.second; }
 static inline Pair pair_add(Pair a, Pair b) {
     return pair_of(a.first + b.first, a.second + b.second);
-}
-static inline Pair pair_subtract(Pair a, Pair b) {
-    return pair_of(a.first - b.first, a.second - b.second);
 }
 static inline Pair pair_min(Pair a, Pair b) {
     return pair_of(a.first < b.first ? a.first : b.first,
@@ -79,13 +69,6 @@ static inline Pair pair_if_at_most(Pair a, Pair limit, Pair amount) {
 static inline Pair pair_note_nan(Pair a, Pair noted) {
     return pair_of(a.first != a.first ? a.first : noted.first,
                    a.second != a.second ? a.second : noted.second);
-}
-static inline void store_bits_difference(uint64_t *to, Pair a, Pair b) {
-    uint64_t taken[2];
-    memcpy(to, &a, sizeof a);
-    memcpy(taken, &b, sizeof b);
-    to[0] -= taken[0];
-    to[1] -= taken[1];
 }
 #if defined(__GNUC__)
 #define prefetch(address) __builtin_prefetch(address)

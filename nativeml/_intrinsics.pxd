@@ -1,6 +1,3 @@
-from libc.stdint cimport uint64_t
-
-
 cdef extern from "_intrinsics.h" nogil:
     ctypedef struct Pair:
         pass
@@ -9,7 +6,6 @@ cdef extern from "_intrinsics.h" nogil:
     Pair load_pair(const double* source)
     void store_pair(double* target, Pair pair)
     Pair pair_add(Pair a, Pair b)
-    Pair pair_subtract(Pair a, Pair b)
     # These two give `b` where `a` is NaN.
     Pair pair_min(Pair a, Pair b)
     Pair pair_max(Pair a, Pair b)
@@ -21,6 +17,4 @@ cdef extern from "_intrinsics.h" nogil:
     Pair pair_note_nan(Pair a, Pair noted)
     # Adds in pairs. Compilers do not, unless told that the arrays cannot overlap.
     void add_lanes(double* sums, const double* lanes, Py_ssize_t n)
-    # Subtracts the bit patterns as integers.
-    void store_bits_difference(uint64_t* target, Pair a, Pair b)
     void prefetch(const void* address)

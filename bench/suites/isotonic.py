@@ -24,7 +24,7 @@ SIZES = {
 
 def make_scores(kind: str, size: int) -> tuple[Any, Any, Any]:
     """A classifier's scores, the labels, and weights or None."""
-    rng = np.random.default_rng(27)
+    rng = np.random.default_rng(41)
     x = chance = rng.random(size)
     if kind in ("skewed", "float32"):  # Overconfident: piled up near 0 and 1.
         margin = rng.normal(0, 2.5, size)
@@ -87,7 +87,23 @@ def fit_case(kind: str, label: str) -> Case:
     )
 
 
-#: Features that no sample can bucket well, as functions of uniform numbers.
+def regression_case(name: str, draw: Callable[..., Any], label: str) -> Case:
+    """A measured feature and a continuous target, rather than scores and labels."""
+
+    def make() -> tuple[Any, ...]:
+        x = draw(np.random.default_rng(28), size=SIZES[label])
+        return x, np.arcsinh(x) + noise(len(x)), None
+
+    peer = Peer("scikit-learn", fit_sklearn, 2, sorts=True)
+    return Case(f"fit {name} regression, {label} rows", make, fit_ours, [peer], same_fit)
+
+
+FEATURES = {
+    "normal": np.random.Generator.standard_normal,
+    "heavy-tailed": np.random.Generator.standard_cauchy,
+}
+
+#: Features that are hard to bucket, as functions of uniform numbers.
 AWKWARD: dict[str, Callable[[Any], Any]] = {
     "nested clusters": lambda u: 0.3 + 0.5 ** (50 * u),
     "values of every scale": lambda u: (
@@ -101,7 +117,7 @@ def awkward_case(kind: str, label: str) -> Case:
     """With no noise every row must be sorted; the time a row should stay level."""
 
     def make() -> tuple[Any, ...]:
-        x = AWKWARD[kind](np.random.default_rng(27).random(SIZES[label]))
+        x = AWKWARD[kind](np.random.default_rng(41).random(SIZES[label]))
         return x, np.arcsinh(x), None
 
     peer = Peer("argsort + SciPy", sort_and_scipy, sorts=True)
@@ -125,7 +141,7 @@ def one_row_frame(x: Any) -> Any:
 
 
 def noise(*shape: int) -> Any:
-    return np.random.default_rng(27).normal(size=shape)
+    return np.random.default_rng(41).normal(size=shape)
 
 
 #: Sequences as functions of the position.
@@ -210,6 +226,11 @@ KINDS = (
 
 CASES = [
     *(fit_case(kind, label) for kind in KINDS for label in SIZES),
+    *(
+        regression_case(name, draw, label)
+        for name, draw in FEATURES.items()
+        for label in ("10k", "1M")
+    ),
     *(awkward_case(kind, label) for kind in AWKWARD for label in ("100k", "1M")),
     predict_case("predict 1M uniform scores", "uniform", np.asarray, 10),
     predict_case("predict 1M skewed scores", "skewed", np.asarray, 10),

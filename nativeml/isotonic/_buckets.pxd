@@ -1,6 +1,7 @@
 cimport cython
 from libc.stdint cimport uint8_t, uint32_t
 
+from nativeml.isotonic._arena cimport Arena
 from nativeml.isotonic._column cimport Column
 from nativeml.isotonic._map cimport KeyMap
 from nativeml.isotonic._radix cimport Part
@@ -10,11 +11,12 @@ from nativeml.isotonic._radix cimport Part
 cdef class Buckets:
     cdef Column x, y, weights
     cdef KeyMap map
+    cdef Arena arena  # Also for the tables of a `Summary` and a `Screen`.
     cdef int shift  # From a key to the code of its bucket.
     cdef Py_ssize_t n_codes  # The last is for the rows of zero weight.
     cdef Py_ssize_t n_chunks
     cdef readonly bint finite  # Whether every x so far is.
-    cdef uint32_t[::1] codes  # For each row.
+    cdef uint32_t* codes  # For each row.
     # For each chunk and code, two numbers that add up to its rows. `keep` replaces the
     # first by the place of those rows in the output.
     cdef uint32_t* counts

@@ -6,16 +6,16 @@ from libc.stdlib cimport free
 from libc.string cimport memset
 
 from nativeml._flags cimport list_wanted
+from nativeml.isotonic._arena cimport Arena
 from nativeml.isotonic._column cimport BATCH, Column, address_of, flag_unless
 from nativeml._intrinsics cimport prefetch
 from nativeml.isotonic._map cimport KeyMap
 from nativeml.isotonic._radix cimport SPARE_BYTES, Part, sort_part
 from nativeml.tree._buffer cimport allocate
 
-import numpy as np
-
 cdef enum:
     ROWS_PER_PART = 1024  # Smaller neighbouring buckets are sorted together.
+    BYTES_PER_BUCKET = 160  # Enough for all tables, in each chunk.
 
 
 @cython.final
@@ -39,18 +39,13 @@ cdef class Buckets:
         self.x, self.y, self.weights, self.map = x, y, weights, map
         self.shift, self.n_chunks, self.finite = 32 - bits, n_chunks, True
         self.n_codes = (<Py_ssize_t>1 << bits) + 1
-        self.codes = np.empty(x.size, np.uint32)
-        self.counts = <uint32_t*>allocate(
-            2 * n_chunks * self.n_codes * sizeof(uint32_t)
-        )
-        self.parts = <Part*>allocate(self.n_codes * sizeof(Part))
-        self.is_kept = <uint8_t*>allocate(self.n_codes)
+        cdef Py_ssize_t size = n_chunks * self.n_codes
+        self.arena = Arena(x.size * sizeof(uint32_t) + size * BYTES_PER_BUCKET)
+        self.codes = <uint32_t*>self.arena.take(x.size * sizeof(uint32_t))
+        self.counts = <uint32_t*>self.arena.take(2 * size * sizeof(uint32_t))
+        self.is_kept = <uint8_t*>self.arena.take(self.n_codes)
+        self.parts = <Part*>self.arena.take(self.n_codes * sizeof(Part))
         memset(self.is_kept, False, self.n_codes)
-
-    def __dealloc__(self):
-        free(self.counts)
-        free(self.parts)
-        free(self.is_kept)
 
     def count(self, Py_ssize_t chunk):
         """Find the bucket of each row of a chunk."""

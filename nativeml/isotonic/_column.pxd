@@ -24,6 +24,7 @@ cdef class Column:
     cdef Kind kind
     cdef double sign
     cdef readonly Py_ssize_t size
+    cdef bint may_tie  # False once `ascends` has found no equal neighbours.
 
     cdef const double* read(
         self, Py_ssize_t start, Py_ssize_t count, double* buffer
@@ -40,6 +41,17 @@ cdef class Column:
 cdef inline uint64_t flag_unless(bint holds) noexcept nogil:
     """Nonzero unless a comparison of doubles holds, in a form that vectorises."""
     return bits_of(0.0 if holds else 1.0)
+
+
+cdef inline bint rises(const double* values, Py_ssize_t size) noexcept nogil:
+    """Whether each value is above the one before."""
+    cdef Py_ssize_t i, start = 1
+    cdef uint64_t faults = 0
+    while start < size and not faults:
+        for i in range(start, min(start + 64, size)):
+            faults |= flag_unless(values[i - 1] < values[i])
+        start += 64
+    return not faults
 
 
 cdef inline const char* address_of(Column column, Py_ssize_t row) noexcept nogil:

@@ -35,7 +35,7 @@ cdef class Column:
     def __cinit__(self, values, double sign=1.0):
         # A typed memoryview would take longer to set up than a small fit takes.
         cdef Py_buffer view
-        self.sign = sign
+        self.sign, self.may_tie = sign, True
         if values is None:
             self.kind, self.data = FLOAT64, <const char*>ONES
             return
@@ -53,13 +53,17 @@ cdef class Column:
         cdef const double* values
         cdef Py_ssize_t start = 0, last = self.size - 1, count, i
         cdef uint64_t faults = 0
+        cdef bint ties = False
         with nogil:
             while start < last and not faults:
                 count = min(<Py_ssize_t>BATCH, self.size - start)
                 values = self.read(start, count, buffer)
-                for i in range(1, count):
-                    faults |= flag_unless(values[i - 1] <= values[i])
+                if not rises(values, count):
+                    ties = True
+                    for i in range(1, count):
+                        faults |= flag_unless(values[i - 1] <= values[i])
                 start += count - 1
+        self.may_tie = ties
         if faults:
             return False
         return isfinite(value_at(self, 0)) and isfinite(value_at(self, last))

@@ -12,10 +12,10 @@ is pooled with no other is never stored, so monotone stretches cost no memory.
 cimport cython
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from libc.math cimport INFINITY, isfinite
-from libc.stdint cimport int32_t, uint64_t
+from libc.stdint cimport int32_t
 from libc.string cimport memmove
 
-from nativeml.isotonic._column cimport BATCH, Column, flag_unless, value_at
+from nativeml.isotonic._column cimport BATCH, Column, rises, value_at
 from nativeml._intrinsics cimport (
     Pair, load_pair, pair_add, pair_of, pair_unless, store_pair
 )
@@ -236,7 +236,7 @@ cdef class Pool:
         while end < stop:
             batch.start, end = end, min(self.skip_ties(end + BATCH), stop)
             size = end - batch.start
-            if self.x is not None and not (
+            if self.x is not None and self.x.may_tie and not (
                 size <= BATCH and rises(self.x.read(batch.start, size, buffer), size)
             ):
                 self.load_groups(&batch, end)
@@ -466,17 +466,6 @@ cdef class Pool:
         if self.sign < 0:
             for i in range(stop - start):
                 y_out[i] = -y_out[i]
-
-
-cdef bint rises(const double* values, Py_ssize_t size) noexcept nogil:
-    """Whether each value is above the one before."""
-    cdef Py_ssize_t i, start = 1
-    cdef uint64_t faults = 0
-    while start < size and not faults:
-        for i in range(start, min(start + PROBE, size)):
-            faults |= flag_unless(values[i - 1] < values[i])
-        start += PROBE
-    return not faults
 
 
 cdef inline void add_group(

@@ -8,12 +8,10 @@ noisy labels a few percent of the rows are left to sort.
 
 cimport cython
 from libc.math cimport INFINITY, NAN, frexp, isfinite, isnan, ldexp
-from libc.stdlib cimport free
 
 from nativeml.isotonic._buckets cimport Buckets
 from nativeml._intrinsics cimport load_pair
 from nativeml.isotonic._summary cimport Range, Summary, Sums, absorb, mean_of, widen
-from nativeml.tree._buffer cimport allocate
 
 # The rounding allowed for in a sum of residuals, relative to the size of its terms.
 cdef double MARGIN = 2.0**-42
@@ -42,15 +40,12 @@ cdef class Screen:
     def __cinit__(self, Summary summary not None, const double[::1] levels):
         cdef Py_ssize_t first = 0, stop, size = levels.shape[0]
         self.summary, self.buckets = summary, summary.buckets
-        self.blocks = <Block*>allocate(size * sizeof(Block))
+        self.blocks = <Block*>self.buckets.arena.take(size * sizeof(Block))
         with nogil:
             for stop in range(1, size + 1):
                 if stop == size or levels[stop] != levels[first]:
                     self.screen_run(first, stop, levels[first])
                     first = stop
-
-    def __dealloc__(self):
-        free(self.blocks)
 
     cdef void screen_run(
         self, Py_ssize_t first, Py_ssize_t stop, double level

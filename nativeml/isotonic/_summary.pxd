@@ -23,7 +23,7 @@ cdef class Summary:
     cdef Buckets buckets
     # These three have an entry for each chunk and code.
     cdef Sums* sums
-    cdef double* label_weights  # Of the 0s and of the 1s.
+    cdef double* label_weights  # Of the 0s and of the 1s, if rows have weights.
     cdef Range* x_ranges  # NULL unless ties are looked for.
     # `merge` lists the buckets that have rows, and moves their `sums` to the front.
     cdef uint32_t* codes

@@ -3,13 +3,11 @@
 cimport cython
 from libc.math cimport INFINITY, NAN
 from libc.stdint cimport uint32_t
-from libc.stdlib cimport free
 from libc.string cimport memset
 
 from nativeml.isotonic._buckets cimport Buckets, chunk_start
 from nativeml.isotonic._column cimport address_of
 from nativeml._intrinsics cimport load_pair, pair_of, prefetch
-from nativeml.tree._buffer cimport allocate
 
 import numpy as np
 
@@ -34,18 +32,12 @@ cdef class Summary:
     def __cinit__(self, Buckets buckets not None, bint find_ties):
         cdef Py_ssize_t size = buckets.n_chunks * buckets.n_codes
         self.buckets = buckets
-        # The pages of a table that is not used are never touched.
-        self.sums = <Sums*>allocate(size * sizeof(Sums))
-        self.label_weights = <double*>allocate(2 * size * sizeof(double))
+        self.codes = <uint32_t*>buckets.arena.take(buckets.n_codes * sizeof(uint32_t))
         if find_ties:
-            self.x_ranges = <Range*>allocate(size * sizeof(Range))
-        self.codes = <uint32_t*>allocate(buckets.n_codes * sizeof(uint32_t))
-
-    def __dealloc__(self):
-        free(self.sums)
-        free(self.label_weights)
-        free(self.x_ranges)
-        free(self.codes)
+            self.x_ranges = <Range*>buckets.arena.take(size * sizeof(Range))
+        if buckets.weights.size:
+            self.label_weights = <double*>buckets.arena.take(2 * size * sizeof(double))
+        self.sums = <Sums*>buckets.arena.take(size * sizeof(Sums))
 
     def add_chunk(self, bint as_labels, Py_ssize_t chunk):
         """Count and sum the rows of a chunk, and return whether that was done.
@@ -72,9 +64,10 @@ cdef class Summary:
         cdef Py_ssize_t start = chunk_start(buckets, chunk)
         cdef Py_ssize_t stop = chunk_start(buckets, chunk + 1)
         cdef Sums* sums = self.sums + first
-        cdef double* label_weights = self.label_weights + 2 * first
-        cdef Range* x_ranges = self.x_ranges + first if self.x_ranges != NULL else NULL
-        if x_ranges != NULL:
+        cdef double* label_weights = NULL
+        cdef Range* x_ranges = NULL
+        if self.x_ranges != NULL:
+            x_ranges = self.x_ranges + first
             for i in range(buckets.n_codes):
                 x_ranges[i] = Range(INFINITY, INFINITY)
         if not as_labels:
@@ -82,6 +75,7 @@ cdef class Summary:
                 sums[i].total = sums[i].weight = 0
                 sums[i].y = Range(INFINITY, INFINITY)
         elif buckets.weights.size:
+            label_weights = self.label_weights + 2 * first
             memset(label_weights, 0, 2 * buckets.n_codes * sizeof(double))
 
         while start < stop:
@@ -97,7 +91,7 @@ cdef class Summary:
                     return False
                 for i in range(count):
                     slots[i] += 2 * codes[i]
-                if buckets.weights.size:
+                if label_weights != NULL:
                     for i in range(count):
                         label_weights[slots[i]] += weights[i]
             else:
