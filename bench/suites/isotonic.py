@@ -95,7 +95,9 @@ def regression_case(name: str, draw: Callable[..., Any], label: str) -> Case:
         return x, np.arcsinh(x) + noise(len(x)), None
 
     peer = Peer("scikit-learn", fit_sklearn, 2, sorts=True)
-    return Case(f"fit {name} regression, {label} rows", make, fit_ours, [peer], same_fit)
+    return Case(
+        f"fit {name} regression, {label} rows", make, fit_ours, [peer], same_fit
+    )
 
 
 FEATURES = {
