@@ -84,19 +84,19 @@ cdef void sweep(Batch* batch) noexcept nogil:
     cdef Py_ssize_t i, opens, run = 0, first = 0, size = batch.size
     cdef Pair sums = load_pair(batch.sums[0])
     for i in range(1, size):
+        store_pair(batch.sums[run], sums)
         last[run] = <int32_t>(i - 1)
         opens = batch.mean[i - 1] < batch.mean[i]
         run += opens
         sums = pair_add(pair_unless(sums, opens), load_pair(batch.sums[i]))
-        store_pair(batch.sums[i], sums)
+    store_pair(batch.sums[run], sums)
     last[run] = <int32_t>(size - 1)
     size = batch.size = run + 1
     for run in range(size):
         i = last[run]
         batch.mean[run] = bounded_mean(
-            batch.sums[i][0], batch.sums[i][1], batch.mean[i], batch.mean[first]
+            batch.sums[run][0], batch.sums[run][1], batch.mean[i], batch.mean[first]
         )
-        store_pair(batch.sums[run], load_pair(batch.sums[i]))
         batch.stop[run] = batch.stop[i]
         first = i + 1
 

@@ -10,7 +10,7 @@ cdef struct Part:
 
 
 cdef enum:
-    SPARE_BYTES = 36  # For each row.
+    SPARE_BYTES = 36  # For each row: its number, and at worst two items to sort.
 
 
 cdef bint sort_part(

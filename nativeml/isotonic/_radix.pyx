@@ -1,7 +1,7 @@
 """A stable sort of rows by x, in linear time and nearly without branches.
 
-The keys deal the rows into more slots than there are rows, which tells most of them
-apart. Comparing x settles the rest.
+The keys deal the rows into as many slots as there are rows, so most slots get only one
+or two. Comparing x settles the few that are then out of order.
 """
 
 from libc.stdint cimport UINT32_MAX, int32_t, uint32_t, uint64_t
@@ -15,8 +15,9 @@ from nativeml.tree._sort cimport Item, sort_items
 
 import numpy as np
 
+ctypedef uint64_t Ticket  # A key above the number of its row.
+
 cdef enum:
-    SLOTS_PER_ROW = 2
     MOVES_PER_ROW = 4  # After so many, an insertion sort is the wrong tool.
 
 
@@ -62,44 +63,64 @@ cdef bint sort_part(
 
     `weights` may be NULL.
     """
-    cdef Py_ssize_t i, size = part.size
-    cdef double* copy = <double*>spare
-    cdef uint32_t* places = <uint32_t*>(copy + size)
-    cdef int32_t* rows = <int32_t*>(copy + 4 * size)
+    cdef Py_ssize_t size = part.size
+    cdef int32_t* rows = <int32_t*>(<Item*>spare + 2 * size)
     x += part.start
-    if not map.write_keys(x, size, places):
+    if not map.write_keys(x, size, <uint32_t*>rows):
         return False
-    find_places(part, places, places + size, places + 2 * size)
-    memcpy(copy, x, size * sizeof(double))
-    for i in range(size):
-        x[places[i]], rows[places[i]] = copy[i], <int32_t>i
+    if size < 2:
+        return True
+    deal_tickets(part, <uint32_t*>rows, <Ticket*>spare)
+    list_rows(<Ticket*>spare, size, rows)
+    permute(x, rows, size, <double*>spare)
     if not settle(x, rows, size):
         sort_by_value(x, rows, size, <Item*>spare)
-    permute(y + part.start, rows, size, copy)
+    permute(y + part.start, rows, size, <double*>spare)
     if weights != NULL:
-        permute(weights + part.start, rows, size, copy)
+        permute(weights + part.start, rows, size, <double*>spare)
     return True
 
 
-cdef void find_places(
-    Part part, uint32_t* keys, uint32_t* ranks, uint32_t* slots
+cdef void deal_tickets(
+    Part part, const uint32_t* keys, Ticket* tickets_out
 ) noexcept nogil:
-    """Replace each key by its place in the order of their slots."""
-    cdef Py_ssize_t i, n_slots = SLOTS_PER_ROW * part.size
+    """Write the tickets slot by slot. The memory after them holds the tables."""
+    cdef Py_ssize_t i, size = part.size
+    cdef uint32_t* slots = <uint32_t*>(tickets_out + size)
+    cdef uint32_t* places = slots + size
+    cdef uint32_t* counts = places + size
     cdef uint32_t slot, start = 0, width = part.high - part.low
-    cdef uint64_t scale = (<uint64_t>n_slots << 32) // (width + 1ULL)
-    memset(slots, 0, n_slots * sizeof(uint32_t))
-    # No store here has an address that comes from a counter: on some processors every
-    # later load would wait for it. The limit guards against an x that another thread
-    # changed after it was given its part.
-    for i in range(part.size):
-        slot = keys[i] = <uint32_t>(min(keys[i] - part.low, width) * scale >> 32)
-        ranks[i] = slots[slot]
-        slots[slot] = ranks[i] + 1
-    for i in range(n_slots):
-        slots[i], start = start, start + slots[i]
-    for i in range(part.size):
-        keys[i] = slots[keys[i]] + ranks[i]
+    cdef uint64_t scale = (<uint64_t>size << 32) // (width + 1ULL)
+    for i in range(size):
+        # The limit matters only if another thread changed x after it got its part.
+        slots[i] = <uint32_t>(min(keys[i] - part.low, width) * scale >> 32)
+    # A loop that both moves a counter and stores where it points is three times as
+    # slow on some processors: their loads wait until the address is known.
+    memset(counts, 0, size * sizeof(uint32_t))
+    for i in range(size):
+        slot = slots[i]
+        places[i] = counts[slot]
+        counts[slot] = places[i] + 1
+    for i in range(size):
+        counts[i], start = start, start + counts[i]
+    for i in range(size):
+        places[i] += counts[slots[i]]
+    for i in range(size):
+        tickets_out[places[i]] = <Ticket>keys[i] << 32 | <Ticket>i
+
+
+cdef void list_rows(
+    const Ticket* tickets, Py_ssize_t size, int32_t* rows_out
+) noexcept nogil:
+    """Hold back the two highest tickets so far, which sorts any slot of up to three."""
+    cdef Py_ssize_t i
+    cdef Ticket ticket
+    cdef Ticket lower = min(tickets[0], tickets[1]), upper = max(tickets[0], tickets[1])
+    for i in range(2, size):
+        ticket = tickets[i]
+        rows_out[i - 2], ticket = <int32_t>min(lower, ticket), max(lower, ticket)
+        lower, upper = min(ticket, upper), max(ticket, upper)
+    rows_out[size - 2], rows_out[size - 1] = <int32_t>lower, <int32_t>upper
 
 
 cdef void permute(
