@@ -1,5 +1,5 @@
 cimport cython
-from libc.stdint cimport int32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint64_t
 
 from nativeml.tree._buffer cimport Buffer
 from nativeml.tree._columns cimport Columns
@@ -68,6 +68,7 @@ cdef class Scorer:
     cdef Py_ssize_t n_rows, n_classes
     cdef Row* rows
     cdef const int32_t[::1] table_row, row_number
+    cdef const int64_t[::1] class_ends  # The number of the row after the last of each.
     cdef double[::1] xlogx_table
     cdef Buffer items, cells
 
@@ -76,7 +77,7 @@ cdef class Scorer:
     cdef double weight
     cdef double[::1] class_weight
     cdef int32_t[::1] present
-    cdef bint has_whole_weights
+    cdef bint has_whole_weights, has_unit_weights
 
     # The column in hand.
     cdef Py_ssize_t n_cells

@@ -45,6 +45,7 @@ cdef class Scorer:
         order = np.argsort(labels.astype(np.min_scalar_type(n_classes)), kind="stable")
         self.table_row = order = order[weights[order] > 0].astype(np.int32)
         self.n_rows = len(order)
+        self.class_ends = np.bincount(labels[order]).cumsum(dtype=np.int64)
         if self.columns.is_sparse:
             self.row_number = numbers = np.full(len(labels), -1, np.int32)
             numbers[order] = np.arange(self.n_rows)
@@ -189,7 +190,7 @@ cdef class Scorer:
         cdef Py_ssize_t i
         cdef int32_t label
         cdef double weight, total
-        cdef bint are_whole = True
+        cdef bint are_whole = True, are_ones = True
         for i in range(self.n_present):
             self.class_weight[self.present[i]] = 0
         self.n_members, self.n_present, self.weight = size, 0, 0
@@ -200,11 +201,13 @@ cdef class Scorer:
                 weight = self.rows[members[i]].weight
                 total += weight
                 are_whole &= <int32_t>min(weight, 1e9) == weight
+                are_ones &= weight == 1
                 i += 1
             self.class_weight[label] = total
             self.weight += total
             self.present[self.n_present] = label
             self.n_present += 1
+        self.has_unit_weights = are_ones
         self.has_whole_weights = are_whole and self.weight <= self.n_rows
 
     cdef bint set_column(
@@ -213,20 +216,23 @@ cdef class Scorer:
         """Take in hand the node's entries of a column; return whether values differ."""
         cdef Cell* cells = <Cell*>self.cells.data
         cdef const Row* rows = self.rows
-        cdef Py_ssize_t i, last = -1
+        cdef const int64_t* class_ends = &self.class_ends[0]
+        cdef bint has_unit_weights = self.has_unit_weights
+        cdef Py_ssize_t i = 0, n_cells = 0
         cdef int32_t label, rank
-        cdef int64_t key, previous_key = -1
-        cdef double weight = 0
-        for i in range(size):
+        cdef Entry next_run
+        cdef double weight
+        while i < size:
             rank, label = entries[i] >> 32, rows[row_of(entries[i])].label
-            key = <int64_t>rank << 32 | label
-            if key != previous_key:
-                last += 1
-                weight = 0
-            weight += rows[row_of(entries[i])].weight
-            cells[last] = Cell(weight, rank, label)
-            previous_key = key
-        self.n_cells = last + 1
+            weight = rows[row_of(entries[i])].weight
+            next_run = make_entry(rank, class_ends[label])
+            i += 1
+            while i < size and entries[i] < next_run:
+                weight += 1 if has_unit_weights else rows[row_of(entries[i])].weight
+                i += 1
+            cells[n_cells] = Cell(weight, rank, label)
+            n_cells += 1
+        self.n_cells = n_cells
         if size < self.n_members:
             self.insert_zeros(zero_rank)
         return self.sum_cells()

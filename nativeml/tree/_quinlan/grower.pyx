@@ -297,8 +297,11 @@ cdef class Grower:
         cdef Row row
         cdef double value
         memset(sizes, 0, n_groups * sizeof(Py_ssize_t))
+        cdef double* values = <double*>self.scratch.data
+        for i in range(node.n_rows):  # A loop of its own lets the cache misses overlap.
+            values[i] = value_at(&column, is_sparse, self.scorer.table_row[members[i]])
         for i in range(node.n_rows):
-            value = value_at(&column, is_sparse, self.scorer.table_row[members[i]])
+            value = values[i]
             if skips_empty and value == value:
                 value = (<int32_t*>self.branch_of_code.data)[<Py_ssize_t>value]
             rows[members[i]].group = node.n_children - branch_of(&node, value)
