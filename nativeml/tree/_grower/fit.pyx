@@ -173,8 +173,12 @@ cdef class Fit:
             if not (problem.draws_few_features or problem.limits.random_splits):
                 problem.max_rows_lists = MAX_LIST_ITEMS // problem.n_features
             return 0
-        if not problem.draws_few_features:
+        if 10 * problem.limits.max_features >= problem.n_features:
             problem.max_rows_lists = self.root.n_rows
+            return 0
+        # A few nodes can each read whole columns in the time that indexing would take.
+        n_nodes = 2. ** min(problem.limits.max_depth, 64)
+        if n_nodes * problem.limits.max_features < 2 * problem.n_features:
             return 0
         cdef int64_t* starts = <int64_t*>self.hold(np.empty(table.n_rows + 2, np.int64))
         cdef Entry* entries = <Entry*>self.hold(np.empty((table.n_values, 2), np.int32))

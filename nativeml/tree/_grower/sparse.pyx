@@ -4,6 +4,7 @@ A large node looks for its rows in the columns that it wants. A small one looks 
 columns in its rows.
 """
 
+from libc.math cimport INFINITY
 from libc.string cimport memset
 
 from nativeml._intrinsics cimport prefetch
@@ -94,8 +95,10 @@ cdef Py_ssize_t read_column(
 
 
 cdef inline double count_stored(const Search* search) noexcept nogil:
-    """About how many values the node's rows store."""
+    """About how many values the node's rows store; infinite if they are not indexed."""
     cdef const Problem* problem = search.problem
+    if problem.row_starts == NULL:
+        return INFINITY
     cdef double n_stored = problem.row_starts[problem.n_table_rows]
     return n_stored * search.node.n_rows / problem.n_table_rows
 
@@ -103,11 +106,12 @@ cdef inline double count_stored(const Search* search) noexcept nogil:
 cdef int read_sparse(Search* search, Source* sources, Py_ssize_t count) except -1 nogil:
     """Give the sources their items, unsorted, which last until the next call."""
     cdef const Problem* problem = search.problem
-    cdef double in_rows = count_stored(search) + 4 * search.node.n_rows
+    # The costs, counted in stored values, as measured.
+    cdef double budget = count_stored(search) + 4 * search.node.n_rows - 24. * count
     cdef Py_ssize_t i, in_columns = 0
     for i in range(count):
         in_columns += problem.columns[sources[i].feature].n_stored
-        if in_columns > in_rows:
+        if 1.5 * in_columns > budget:
             return read_by_rows(search, sources, count)
 
     cdef Item* items = <Item*>reserve(

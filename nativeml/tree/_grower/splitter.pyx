@@ -82,7 +82,7 @@ cdef int find_split(Search* search, Node* node) except -1 nogil:
     if problem.limits.max_features >= problem.n_features:
         return search_sources(search, sources, list_sources(search, sources))
     cdef Py_ssize_t count = draw_sources(search, sources)
-    if problem.row_starts != NULL:
+    if problem.is_sparse and state.lists == NULL:
         read_sparse(search, sources, count)
     count_work(search, node.n_rows + problem.limits.max_features)
     search_sources(search, sources, count)
@@ -101,7 +101,7 @@ cdef Py_ssize_t list_sources(Search* search, Source* sources_out) except -1 nogi
             sources_out[i] = Source(state.lists[i].feature, state.lists[i].size, items)
             items += state.lists[i].size
         return state.n_lists
-    if search.problem.row_starts != NULL:
+    if search.problem.is_sparse:
         return list_present(search, sources_out)
     for i in range(search.problem.n_features):
         sources_out[i] = Source(<int32_t>i, 0, NULL)
@@ -161,7 +161,7 @@ cdef int search_until_found(
         sort_values(search, order, size)
         for i in range(size):
             batch[i] = sources[order[i].row]
-        if search.problem.row_starts != NULL:
+        if search.problem.is_sparse and search.node.open.lists == NULL:
             read_sparse(search, batch, size)
         for i in range(size):
             search_sources(search, batch + i, 1)
@@ -186,12 +186,14 @@ cdef int search_sources(
     cdef Py_ssize_t i, size = 0
     for i in range(count):
         feature = sources[i].feature
+        if sources[i].size == 0 and problem.is_sparse:
+            continue
         if search.is_perfect and not wins_ties(search, feature):
             continue
         if takes_groups and problem.n_categories[feature] < 0:
             group[size] = feature
             size += 1
-        elif sources[i].size or sources[i].items == NULL:
+        else:
             search_values(search, sources[i])
         if size == GROUP:
             search_group_at_random(search, group, size)

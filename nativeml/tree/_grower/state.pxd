@@ -84,7 +84,7 @@ cdef struct Problem:
     const Column* columns
     const int32_t* n_categories  # per feature; negative if numeric
     bint is_sparse
-    # The same table by rows, if it is sparse and its nodes keep no lists.
+    # The same table by rows, for small nodes that keep no lists. Or NULL.
     const int64_t* row_starts
     const Entry* row_entries
     const int32_t* labels  # classification, else NULL
