@@ -60,7 +60,7 @@ cdef inline double half_deviance(double excess) noexcept nogil:
     )
 
 
-cdef inline double gain(Search* search, const double* side) noexcept nogil:
+cdef inline double gain(const Search* search, const double* side) noexcept nogil:
     """The gain of parting `side` from the rest of the node; neither is empty.
 
     It is the same to the bit for either side. It is negative for a forbidden cut.
@@ -68,15 +68,19 @@ cdef inline double gain(Search* search, const double* side) noexcept nogil:
     """
     cdef const Criterion* criterion = search.criterion
     cdef const double* totals = search.totals
-    cdef Py_ssize_t k, first = criterion.first_slot, last = first + criterion.n_slots
+    cdef Py_ssize_t i, k, first = criterion.first_slot, last = first + criterion.n_slots
     cdef double weight = side[criterion.weight_lane]
     cdef double other_weight = totals[criterion.weight_lane] - weight
     cdef double other, imbalance, total = 0
 
     if criterion.loss == ENTROPY:
-        for k in range(criterion.width):
-            search.spare[k] = totals[k] - side[k]
-        total = score(criterion, side) + score(criterion, search.spare)
+        other = 0
+        for i in range(search.n_present):
+            k = search.present[i]
+            total += weight_xlogx(criterion, side[k])
+            other += weight_xlogx(criterion, totals[k] - side[k])
+        total -= criterion.n_outputs * weight_xlogx(criterion, weight)
+        total += other - criterion.n_outputs * weight_xlogx(criterion, other_weight)
         return max(total - search.parent_score, 0.)
 
     if criterion.loss == POISSON:
@@ -96,7 +100,8 @@ cdef inline double gain(Search* search, const double* side) noexcept nogil:
 
     # The weighted distance between the two means: unlike a difference of scores, it
     # stays accurate when the gain is tiny.
-    for k in range(first, last):
+    for i in range(search.n_present if criterion.n_hot else criterion.n_slots):
+        k = search.present[i] if criterion.n_hot else first + i
         imbalance = side[k] * other_weight - (totals[k] - side[k]) * weight
         total += imbalance * imbalance
     return total / (weight * other_weight * totals[criterion.weight_lane])

@@ -70,7 +70,7 @@ cdef inline void start(Screen* screen, const Search* search) noexcept nogil:
     cdef const Criterion* criterion = search.criterion
     cdef const double* side = search.side
     cdef const double* totals = search.totals
-    cdef Py_ssize_t k, first = criterion.first_slot
+    cdef Py_ssize_t i, k, first = criterion.first_slot
     screen.weight = side[criterion.weight_lane]
     if Screen is MedianScreen:
         screen.ceiling = INFINITY
@@ -85,13 +85,15 @@ cdef inline void start(Screen* screen, const Search* search) noexcept nogil:
         screen.mean = totals[first + 1] / totals[criterion.weight_lane]
     elif Screen is GiniScreen:
         screen.side_side = screen.side_node = screen.node_node = 0
-        for k in range(first, first + criterion.n_slots):
+        for i in range(search.n_present):
+            k = search.present[i]
             screen.side_side += side[k] * side[k]
             screen.side_node += side[k] * totals[k]
             screen.node_node += totals[k] * totals[k]
     elif Screen is EntropyScreen:
         screen.class_terms = 0
-        for k in range(first, first + criterion.n_slots):
+        for i in range(search.n_present):
+            k = search.present[i]
             screen.class_terms += class_term(criterion, side[k], totals[k])
 
 

@@ -48,6 +48,8 @@ cdef int begin_search(Search* search, Node* node) except -1 nogil:
     )
     search.found = search.is_perfect = False
     search.best_source.items = NULL
+    if criterion.n_hot:
+        list_classes(search)
 
     # The size of the terms that estimates and bounds add up.
     cdef double size = criterion.n_outputs * totals[criterion.weight_lane]
@@ -61,6 +63,19 @@ cdef int begin_search(Search* search, Node* node) except -1 nogil:
             size += totals[criterion.first_slot + k]
     search.slack = size * 2. ** -32
     search.floor = -search.slack
+    return 0
+
+
+cdef int list_classes(Search* search) except -1 nogil:
+    """Of many classes, most nodes have few."""
+    cdef Py_ssize_t k, count = 0, first = search.criterion.first_slot
+    cdef int32_t* present = <int32_t*>reserve(
+        &search.scratch.present, search.criterion.n_slots * sizeof(int32_t)
+    )
+    for k in range(first, first + search.criterion.n_slots):
+        present[count] = <int32_t>k
+        count += search.totals[k] > 0
+    search.present, search.n_present = present, count
     return 0
 
 

@@ -184,6 +184,7 @@ cdef struct Cut:
 cdef struct Scratch:
     # Nothing but buffers, so that they can be released as an array.
     Buffer statistics
+    Buffer present
     Buffer lanes
     Buffer slots
     Buffer items
@@ -218,6 +219,8 @@ cdef struct Search:
     const Criterion* criterion
     Node* node
     const double* totals
+    const int32_t* present  # the slots of the classes that the node has
+    Py_ssize_t n_present
     double parent_score
     double min_weight_leaf  # in the node's frame
 
