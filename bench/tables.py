@@ -66,6 +66,14 @@ def words(n_rows: int, n_words: int, per_row: int = 40) -> Data:
     return X, (score + rng.normal(size=n_rows) > np.median(score)).astype(int), None
 
 
+def one_hot(n_rows: int) -> Data:
+    """Twenty categorical columns as 500 dense ones."""
+    rng = np.random.default_rng(SEED)
+    X = np.eye(25, dtype=np.float32)[rng.integers(25, size=(n_rows, 20))]
+    X = X.reshape(n_rows, 500)
+    return X, (X @ rng.normal(size=500) + rng.normal(size=n_rows) > 0).astype(int), None
+
+
 def frame(n_rows: int) -> Data:
     """A pandas frame of floats, integers and booleans."""
     import pandas as pd

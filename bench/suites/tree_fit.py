@@ -194,4 +194,46 @@ def shape_cases(label: str, n_rows: int) -> list[Case]:
     ]
 
 
-CASES = [*headline_cases(), *shape_cases("10k", 10_000), *shape_cases("100k", 100_000)]
+def rarer_cases() -> list[Case]:
+    """The worst shapes that a search has found, which are worst at the smaller size."""
+    one_hot = partial(tables.one_hot, 10_000)
+    many = partial(tables.classes, 10_000, 50)
+    drawn: dict[str, Any] = {"tolerance": 0.1}
+    return [
+        case("10k rows, one-hot", one_hot),
+        case(
+            "10k rows, one-hot, max_features=sqrt",
+            one_hot,
+            max_features="sqrt",
+            **drawn,
+        ),
+        case(
+            "10k rows, 500 columns, max_features=log2",
+            partial(tables.classes, 10_000, n_features=500),
+            max_features="log2",
+            **drawn,
+        ),
+        case(
+            "10k rows, max_features=1",
+            partial(tables.regression, 10_000),
+            max_features=1,
+            **drawn,
+            **REGRESSION,
+        ),
+        case("10k rows, 50 classes, splitter=random", many, splitter="random", **drawn),
+        case(
+            "10k rows, sparse, splitter=random, max_features=sqrt",
+            partial(tables.words, 10_000, 20_000),
+            splitter="random",
+            max_features="sqrt",
+            **drawn,
+        ),
+    ]
+
+
+CASES = [
+    *headline_cases(),
+    *shape_cases("10k", 10_000),
+    *rarer_cases(),
+    *shape_cases("100k", 100_000),
+]
