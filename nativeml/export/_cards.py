@@ -116,11 +116,9 @@ class Deck:
         colors, shares = self._colors, values[self._shown]
         if self._view.classes is None:
             low, high = values.min() / 2, values.max() / 2
-            up = (
-                (shares / 2 - low) / (high - low)
-                if low < high
-                else np.ones_like(shares)
-            )
+            up = np.ones_like(shares)
+            if low < high:
+                up = (shares / 2 - low) / (high - low)
             colors, shares = [colors[0], _EMPTY], np.hstack([up, 1 - up])
         for row in zip(*shares.T.tolist(), strict=True):
             yield tuple(zip(colors, row, strict=False))
@@ -144,12 +142,8 @@ class Deck:
         return zip(*facts.values(), strict=True)
 
     def _list_facts(self) -> dict[str, list[str]]:
-        view, nodes, style, shown = (
-            self._view,
-            self._view.nodes,
-            self._style,
-            self._shown,
-        )
+        view, style, shown = self._view, self._style, self._shown
+        nodes = view.nodes
         number = cache(self._number)  # In a large tree most numbers recur.
 
         def join(columns: Iterable[Iterable[str]], glue: str = ", ") -> list[str]:
@@ -170,10 +164,9 @@ class Deck:
             if nodes.n_classes.sum() <= _MAX_LISTED_CLASSES:
                 weight = nodes.weighted_n_node_samples[shown, None, None]
                 values = nodes.value[shown] * (1 if style.proportion else weight)
-                lists = (
-                    numbers(values[:, k, :n]) for k, n in enumerate(nodes.n_classes)
-                )
-                facts["value"] = [f"[{text}]" for text in join(lists, "] [")]
+                outputs = (values[:, k, :n] for k, n in enumerate(nodes.n_classes))
+                lists = join(map(numbers, outputs), "] [")
+                facts["value"] = [f"[{text}]" for text in lists]
         n_rows = nodes.n_node_samples[shown].tolist()
         total = max(n_rows[0], 1)
         facts["samples"] = [

@@ -118,10 +118,8 @@ class TreeView:
         """Yield the condition that leads to each of `children` from its parent."""
         nodes = self.nodes
         parents, branch = nodes.links.parent[children], self._branch[children]
-        cuts, missing = (
-            nodes.threshold[parents],
-            nodes.missing_branch[parents] == branch,
-        )
+        cuts = nodes.threshold[parents]
+        missing = nodes.missing_branch[parents] == branch
         has_codes = np.isnan(cuts)
         low, high, codes = np.full((3, len(children)), None)
         for bound, side in (high, 0), (low, 1):
@@ -149,13 +147,10 @@ class TreeView:
         groups: list[list[int]] = [[] for _ in range(nodes.n_children[node])]
         for code, branch in zip(codes, nodes.category_branch[listed], strict=True):
             groups[branch].append(code)
-        missing = nodes.missing_branch.item(node)
-        return [
-            frozenset(codes).difference(group)
-            if branch == missing
-            else frozenset(group)
-            for branch, group in enumerate(groups)
-        ]
+        sets = list(map(frozenset, groups))
+        if (missing := nodes.missing_branch[node]) >= 0:
+            sets[missing] = frozenset(codes) - sets[missing]
+        return sets
 
     def predictions(self, nodes: Any) -> list[list[Any]]:
         """Return, for each output, the class or number that each of `nodes` gives."""
