@@ -12,19 +12,16 @@ is pooled with no other is never stored, so monotone stretches cost no memory.
 cimport cython
 from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from libc.math cimport INFINITY, isfinite
-from libc.stdint cimport int32_t
 from libc.string cimport memmove
 
-from nativeml.isotonic._column cimport BATCH, Column, rises, value_at
-from nativeml._intrinsics cimport (
-    Pair, load_pair, pair_add, pair_of, pair_unless, store_pair
+from nativeml.isotonic._batch cimport (
+    Batch, bounded_mean, load_groups, load_rows, shrink
 )
+from nativeml.isotonic._column cimport BATCH, Column, rises, value_at
 
 cdef enum:
     # A constant, so that the order of additions does not depend on the threads.
     SEGMENT = 32768
-    # Pairs that are looked at to tell whether a batch is worth a sweep.
-    PROBE = 32
 
 SEGMENT_SIZE = SEGMENT
 
@@ -46,22 +43,6 @@ cdef struct Stack:
     double check  # Zero, or NaN once a sum has not been finite.
 
 
-# Consecutive blocks from row `start` on, laid out for sweeping.
-cdef struct Batch:
-    double[BATCH] mean
-    double[BATCH][2] sums  # The total and the weight.
-    Py_ssize_t[BATCH] stop
-    Py_ssize_t size
-    Py_ssize_t start
-
-
-cdef inline double bounded_mean(
-    double total, double weight, double low, double high
-) noexcept nogil:
-    """Undo rounding past the pooled values, so that equal values pool to themselves."""
-    return min(max(total / weight, low), high)
-
-
 cdef inline void absorb(
     Block* block, double mean, double total, double weight
 ) noexcept nogil:
@@ -76,41 +57,6 @@ cdef inline void place(Stack* stack, const Block* block) noexcept nogil:
         stack.blocks[stack.size] = block[0]
         stack.size += 1
         stack.check += 0 * (block.total + block.weight)
-
-
-cdef void sweep(Batch* batch) noexcept nogil:
-    """Pool every run of blocks whose means do not rise."""
-    cdef int32_t[BATCH] last
-    cdef Py_ssize_t i, opens, run = 0, first = 0, size = batch.size
-    cdef Pair sums = load_pair(batch.sums[0])
-    for i in range(1, size):
-        store_pair(batch.sums[run], sums)
-        last[run] = <int32_t>(i - 1)
-        opens = batch.mean[i - 1] < batch.mean[i]
-        run += opens
-        sums = pair_add(pair_unless(sums, opens), load_pair(batch.sums[i]))
-    store_pair(batch.sums[run], sums)
-    last[run] = <int32_t>(size - 1)
-    size = batch.size = run + 1
-    for run in range(size):
-        i = last[run]
-        batch.mean[run] = bounded_mean(
-            batch.sums[run][0], batch.sums[run][1], batch.mean[i], batch.mean[first]
-        )
-        batch.stop[run] = batch.stop[i]
-        first = i + 1
-
-
-cdef void shrink(Batch* batch) noexcept nogil:
-    """Sweep for as long as that is cheaper than the stack."""
-    cdef Py_ssize_t i, n_falls, size = 2 * BATCH
-    while 4 < batch.size <= size - size // 8:
-        size, n_falls = batch.size, 0
-        for i in range(1, min(size, <Py_ssize_t>PROBE)):
-            n_falls += not batch.mean[i - 1] < batch.mean[i]
-        if 8 * n_falls < min(size, <Py_ssize_t>PROBE):
-            return
-        sweep(batch)
 
 
 @cython.final
@@ -239,12 +185,12 @@ cdef class Pool:
             if self.x is not None and self.x.may_tie and not (
                 size <= BATCH and rises(self.x.read(batch.start, size, buffer), size)
             ):
-                self.load_groups(&batch, end)
+                load_groups(&batch, self.x, self.y, self.weights, end)
             else:
                 y = self.y.read(batch.start, size, buffer)
                 if self.top_mean(stack, batch.start) < y[0] and rises(y, size):
                     continue  # Every row stands alone.
-                self.load_rows(&batch, y, size)
+                load_rows(&batch, y, self.weights, size)
             shrink(&batch)
             self.push_batch(stack, &batch)
 
@@ -275,45 +221,6 @@ cdef class Pool:
                 i += 1
             place(stack, &block)
             top = block.mean
-
-    cdef void load_rows(
-        self, Batch* batch, const double* y, Py_ssize_t size
-    ) noexcept nogil:
-        """Make each row a block."""
-        cdef double[BATCH] buffer
-        cdef Py_ssize_t i, start = batch.start
-        cdef const double* weights = self.weights.read(start, size, buffer)
-        batch.size = size
-        for i in range(size):
-            batch.mean[i] = y[i]
-            batch.sums[i][0], batch.sums[i][1] = weights[i] * y[i], weights[i]
-            batch.stop[i] = start + i + 1
-
-    cdef void load_groups(self, Batch* batch, Py_ssize_t stop) noexcept nogil:
-        """Make each group of equal x a block. The last may be of any length."""
-        cdef double[BATCH] x_buffer, y_buffer, weight_buffer
-        cdef const double *x
-        cdef const double *y
-        cdef const double *weights
-        cdef Py_ssize_t i, count, start = batch.start
-        cdef double tied = value_at(self.x, start), total = 0, weight = 0
-        cdef double low = INFINITY, high = -INFINITY
-        batch.size = 0
-        while start < stop:
-            count = min(<Py_ssize_t>BATCH, stop - start)
-            x = self.x.read(start, count, x_buffer)
-            y = self.y.read(start, count, y_buffer)
-            weights = self.weights.read(start, count, weight_buffer)
-            for i in range(count):
-                if x[i] != tied and batch.size < BATCH - 1:
-                    add_group(batch, total, weight, low, high, start + i)
-                    tied, total, weight, low, high = x[i], 0, 0, INFINITY, -INFINITY
-                total += weights[i] * y[i]
-                weight += weights[i]
-                if weights[i] > 0:
-                    low, high = min(low, y[i]), max(high, y[i])
-            start += count
-        add_group(batch, total, weight, low, high, stop)
 
     cdef inline Block row_block(self, Py_ssize_t row) noexcept nogil:
         cdef double y = value_at(self.y, row), weight = value_at(self.weights, row)
@@ -466,15 +373,6 @@ cdef class Pool:
         if self.sign < 0:
             for i in range(stop - start):
                 y_out[i] = -y_out[i]
-
-
-cdef inline void add_group(
-    Batch* batch, double total, double weight, double low, double high, Py_ssize_t stop
-) noexcept nogil:
-    batch.mean[batch.size] = bounded_mean(total, weight, low, high)
-    store_pair(batch.sums[batch.size], pair_of(total, weight))
-    batch.stop[batch.size] = stop
-    batch.size += 1
 
 
 cdef inline bint is_listed(const Stack* stack, Py_ssize_t stop) noexcept nogil:
