@@ -13,6 +13,7 @@ from libc.string cimport memcpy, memset
 from nativeml.tree._buffer cimport allocate, duplicate
 from nativeml.tree._grower.fit cimport Fit
 from nativeml.tree._grower.histogram cimport count_entries, entries_of
+from nativeml.tree._grower.moments cimport Moments, target_in_frame
 from nativeml.tree._grower.nodes cimport gains_enough, is_splittable, open_child
 from nativeml.tree._grower.partition cimport place_cut, record_test
 from nativeml.tree._grower.pool cimport close_node, new_node
@@ -25,12 +26,7 @@ from nativeml.tree._grower.state cimport (
     count_bins,
     value_of,
 )
-from nativeml.tree._grower.targets cimport (
-    Moments,
-    frame_is_worn,
-    set_frame_from,
-    target_in_frame,
-)
+from nativeml.tree._grower.targets cimport frame_is_worn, set_frame_from
 from nativeml.tree._grower.worker cimport Worker
 from nativeml.tree._math cimport scale_to_one
 

@@ -209,11 +209,11 @@ cdef class Fit:
         cdef Py_ssize_t n_rows = self.root.n_rows, width = problem.criterion.width
         cdef Py_ssize_t n_entries
         # Sorting a drawn feature at each level costs as much as binning so many.
-        n_binned = min(
+        sort_cost = min(
             (self.n_rows.bit_length() - 10) ** 2, 4 * <object>problem.limits.max_depth
         )
         cdef bint draws_too_few = problem.draws_few_features and (
-            problem.limits.max_features * n_binned < problem.n_features
+            problem.limits.max_features * sort_cost < problem.n_features
         )
         cdef bint can_use_histograms = not (
             problem.is_sparse

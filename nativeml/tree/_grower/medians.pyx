@@ -11,8 +11,8 @@ from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memset
 
 from nativeml.tree._buffer cimport reserve
+from nativeml.tree._grower.moments cimport target_in_frame
 from nativeml.tree._grower.state cimport Problem, record_at, row_of, value_of
-from nativeml.tree._grower.targets cimport target_in_frame
 from nativeml.tree._math cimport scale_to_one
 from nativeml.tree._sort cimport sort_items
 

@@ -13,6 +13,7 @@ from nativeml.tree._grower.histogram cimport (
 )
 from nativeml.tree._grower.lists cimport split_lists
 from nativeml.tree._grower.medians cimport describe_by_median
+from nativeml.tree._grower.moments cimport describe_leaf
 from nativeml.tree._grower.partition cimport mark_branches, move_records, record_test
 from nativeml.tree._grower.pool cimport close_node, new_node
 from nativeml.tree._grower.splitter cimport find_split
@@ -26,7 +27,6 @@ from nativeml.tree._grower.state cimport (
 )
 from nativeml.tree._grower.targets cimport (
     add_row,
-    describe_leaf,
     frame_is_worn,
     impurity_unit,
     load_rows,

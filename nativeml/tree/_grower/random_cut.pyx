@@ -31,7 +31,7 @@ from nativeml.tree._grower.state cimport (
 from nativeml.tree._math cimport random_bits, random_fraction
 
 cdef enum:
-    N_PAIRS = 4  # in a group
+    N_PAIRS = GROUP // 2
     TILE = 64  # rows, whose cache lines serve all features of a group
     MAX_BLOCK_ROWS = 1 << 15  # a larger node reads its values twice
 

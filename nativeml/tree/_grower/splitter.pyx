@@ -1,7 +1,7 @@
-"""Chooses which features of a node to search, and by which method."""
+"""Finds a node's best cut, by the method that suits its size and each feature."""
 
 from libc.math cimport fabs, sqrt
-from libc.stdint cimport int32_t, uint64_t
+from libc.stdint cimport int32_t
 
 from nativeml.tree._buffer cimport reserve
 from nativeml.tree._grower.bounded cimport search_histogram
@@ -20,7 +20,7 @@ from nativeml.tree._grower.random_cut cimport (
     search_group_at_random,
 )
 from nativeml.tree._grower.scan cimport search_sorted
-from nativeml.tree._grower.sparse cimport list_present, read_sparse
+from nativeml.tree._grower.sources cimport draw_between, draw_sources, list_sources
 from nativeml.tree._grower.state cimport (
     ABSOLUTE,
     POISSON,
@@ -28,12 +28,10 @@ from nativeml.tree._grower.state cimport (
     OpenNode,
     Problem,
     Source,
-    blank_table,
     count_bins,
     count_work,
 )
 from nativeml.tree._grower.targets cimport load_rows
-from nativeml.tree._math cimport random_fraction
 from nativeml.tree._sort cimport Item
 
 
@@ -96,62 +94,10 @@ cdef int find_split(Search* search, Node* node) except -1 nogil:
     )
     if problem.limits.max_features >= problem.n_features:
         return search_sources(search, sources, list_sources(search, sources))
-    cdef Py_ssize_t count = draw_sources(search, sources)
-    if problem.is_sparse and state.lists == NULL:
-        read_sparse(search, sources, count)
-    count_work(search, node.n_rows + problem.limits.max_features)
-    search_sources(search, sources, count)
+    search_sources(search, sources, draw_sources(search, sources))
     if not search.found:  # As in scikit-learn, drawing goes on until there is a split.
         search_until_found(search, sources, list_sources(search, sources))
     return 0
-
-
-cdef Py_ssize_t list_sources(Search* search, Source* sources_out) except -1 nogil:
-    """List the features, less some that are constant in the node. Return how many."""
-    cdef const OpenNode* state = search.node.open
-    cdef Item* items = state.items
-    cdef Py_ssize_t i
-    if state.lists != NULL:
-        for i in range(state.n_lists):
-            sources_out[i] = Source(state.lists[i].feature, state.lists[i].size, items)
-            items += state.lists[i].size
-        return state.n_lists
-    if search.problem.is_sparse:
-        return list_present(search, sources_out)
-    for i in range(search.problem.n_features):
-        sources_out[i] = Source(<int32_t>i, 0, NULL)
-    return search.problem.n_features
-
-
-cdef Py_ssize_t draw_sources(Search* search, Source* sources_out) except -1 nogil:
-    """Draw features by Floyd's algorithm, and return how many are worth a search.
-
-    Constant features are drawn too, so it does not matter which have a list.
-    """
-    cdef Py_ssize_t n_features = search.problem.n_features
-    cdef Py_ssize_t n_drawn = search.problem.limits.max_features
-    cdef Py_ssize_t i, last, feature, count = n_drawn
-    cdef uint64_t seed = ~search.node.open.seed
-    cdef int32_t* marks = blank_table(search, n_features)
-    cdef int32_t* drawn = <int32_t*>reserve(
-        &search.scratch.features, n_drawn * sizeof(int32_t)
-    )
-    for i in range(n_drawn):
-        last = n_features - n_drawn + i
-        drawn[i] = <int32_t>(random_fraction(seed, last) * (last + 1))
-    for i in range(n_drawn):
-        feature = drawn[i] if marks[drawn[i]] < 0 else n_features - n_drawn + i
-        marks[feature] = 0
-        drawn[i] = <int32_t>feature
-        sources_out[i] = Source(drawn[i], 0, NULL)
-    if search.node.open.lists != NULL:
-        count = 0
-        for i in range(list_sources(search, sources_out)):
-            sources_out[count] = sources_out[i]
-            count += marks[sources_out[i].feature] == 0
-    for i in range(n_drawn):
-        marks[drawn[i]] = -1
-    return count
 
 
 cdef int search_until_found(
@@ -161,28 +107,14 @@ cdef int search_until_found(
 
     Few are needed as a rule, so they are put in order in batches of growing size.
     """
-    cdef uint64_t seed = search.node.open.seed
-    cdef Item* order = <Item*>reserve(&search.scratch.draw_order, count * sizeof(Item))
-    cdef Source* batch = <Source*>reserve(&search.scratch.undrawn, count * sizeof(Source))
-    cdef double key, low = 0, high = 4. / (count + 1)
-    cdef Py_ssize_t i, size
+    cdef Source* batch = <Source*>reserve(&search.scratch.batch, count * sizeof(Source))
+    cdef double low = 0, high = 4. / (count + 1)
+    cdef Py_ssize_t i
     while low < 1:
-        size = 0
-        for i in range(count):
-            key = random_fraction(seed, sources[i].feature)
-            if key < high and low <= key:
-                order[size] = Item(key, <int32_t>i)
-                size += 1
-        sort_values(search, order, size)
-        for i in range(size):
-            batch[i] = sources[order[i].row]
-        if search.problem.is_sparse and search.node.open.lists == NULL:
-            read_sparse(search, batch, size)
-        for i in range(size):
+        for i in range(draw_between(search, sources, count, low, high, batch)):
             search_sources(search, batch + i, 1)
             if search.found:
                 return 0
-        count_work(search, count)
         low, high = high, 8 * high
     return 0
 

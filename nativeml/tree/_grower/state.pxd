@@ -198,8 +198,7 @@ cdef struct Scratch:
     Buffer new_rows
     Buffer lists
     Buffer table
-    Buffer undrawn
-    Buffer draw_order
+    Buffer batch
     Buffer hits
     Buffer sparse_items
     Buffer groups

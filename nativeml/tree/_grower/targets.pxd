@@ -1,17 +1,7 @@
 from libc.stdint cimport int32_t
 
+from nativeml.tree._grower.moments cimport Moments
 from nativeml.tree._grower.state cimport Criterion, Node, Problem, Search
-
-
-cdef struct Moments:
-    # Of one output. The mean is counted from `lowest`; it and the squared error are
-    # in units of target_in_frame with `scale`.
-    double lowest
-    double highest
-    double scale
-    double mean
-    double squared_error
-    double typical  # the target nearest the mean
 
 
 cdef bint set_frame(const Problem* problem, Node* node) noexcept nogil
@@ -24,7 +14,6 @@ cdef int load_rows(
     Search* search, const Node* node, Py_ssize_t first, const int32_t* chosen,
     Py_ssize_t count,
 ) except -1 nogil
-cdef void describe_leaf(const Problem* problem, Node* node) noexcept nogil
 
 
 cdef inline void add_row(
@@ -39,10 +28,3 @@ cdef inline void add_row(
         statistics[k] += lanes[k]
     for k in range(criterion.n_hot):
         statistics[slots[k]] += lanes[criterion.weight_lane]
-
-
-cdef inline double target_in_frame(
-    double target, double centre, double scale
-) noexcept nogil:
-    # Halved so that the difference cannot overflow.
-    return (target / 2 - centre / 2) * scale
