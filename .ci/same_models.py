@@ -19,7 +19,7 @@ for name in NAMES:
         stem = folder / f"{name}-{is_weighted}"
         if action == "write":
             # The data is saved too, as NumPy's functions round differently elsewhere.
-            X, y = noisy_data(model, 5000)
+            X, y = noisy_data(model, 8000)
             X[::9, 2] = np.nan
             weights = np.exp(X[:, 3]) if is_weighted else np.ones(len(y))
             nativeml.save(model.fit(X, y, weights), stem.with_suffix(".nml"))

@@ -20,7 +20,7 @@ from nativeml.isotonic._summary import Summary
 #: Rows are numbered in 32 bits while they are sorted.
 MAX_UNSORTED_ROWS = 2**31 - 1
 #: Below so many rows, sorting them all is quicker than ruling some out.
-MIN_ROWS_TO_SCREEN = 3_000
+MIN_ROWS_TO_SCREEN = 7_000
 #: Up to so many rows are sorted without being dealt into buckets first.
 ROWS_IN_CACHE = 150_000
 #: The numbers of rows from which there are 2, 4, 8 and 16 chunks. Each costs a table,

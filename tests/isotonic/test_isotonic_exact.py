@@ -46,6 +46,11 @@ WEIGHTS = [
 ]
 
 
+@pytest.fixture(autouse=True)
+def screen_at_sizes_the_oracle_solves_quickly(monkeypatch):
+    monkeypatch.setattr(_ordering, "MIN_ROWS_TO_SCREEN", 3000)
+
+
 def draw(rng, feature, target, size):
     x = FEATURES[feature](rng, size)
     rank = np.argsort(np.argsort(x, kind="stable")) / size
