@@ -11,14 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from nativeml._input.table import Compressed, Floats, Table
+from nativeml._input.table import Compressed, Floats
 from nativeml._input.vectors import read_numbers
 
 Layout = Literal["csr", "csc"]
 _MATRICES = {"csr": sparse.csr_array, "csc": sparse.csc_array}
-#: A dense table is worth compressing if at most this share of a sample is not zero.
-_SPARSE_SHARE = 1 / 8
-_N_SAMPLED_ROWS = 64
 
 
 def read_sparse(matrix: Any, layout: Layout) -> Compressed:
@@ -71,30 +68,6 @@ def _ascends(indices: NDArray[Any], starts: NDArray[Any]) -> bool:
     np.greater(indices[1:], indices[:-1], out=rises[1:-1])
     rises[starts] = True
     return bool(rises.all())
-
-
-def compress_if_mostly_zero(table: Table) -> Table:
-    """Return a dense table by its non-zeros if they are few, as in one-hot columns."""
-    values, n_rows = table.values, table.n_rows
-    if isinstance(values, Compressed):
-        return table
-    step = 1 + n_rows // _N_SAMPLED_ROWS
-    sample: Any = (
-        [x[::step] for x in values] if isinstance(values, list) else values[::step]
-    )
-    if np.not_equal(sample, 0).mean() > _SPARSE_SHARE:
-        return table
-    if isinstance(values, list) or values.flags.f_contiguous:
-        lines = values if isinstance(values, list) else list(values.T)
-        found = [np.flatnonzero(line != 0) for line in lines]
-        stored = np.concatenate([x[at] for x, at in zip(lines, found, strict=True)])
-        rows, starts = np.concatenate(found), np.cumsum([0, *map(len, found)])
-    else:
-        cells = np.divmod(np.flatnonzero(values != 0), table.n_features)
-        matrix = sparse.csc_array((values[cells], cells), values.shape)
-        stored, rows, starts = matrix.data, matrix.indices, matrix.indptr
-    compressed = Compressed(stored, rows.astype(np.int32), starts.astype(np.int64))
-    return table._replace(values=compressed)
 
 
 def stored_column(matrix: Compressed, n_rows: int, column: int) -> NDArray[Any]:

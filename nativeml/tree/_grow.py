@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from nativeml._input.sparse import compress_if_mostly_zero
 from nativeml._input.table import Table
 from nativeml._threads import Team, count_threads, split_range
 from nativeml.tree._bins import Thresholds, find_thresholds, fit_in_codes, to_ranks
+from nativeml.tree._compress import compress_if_mostly_zero
 from nativeml.tree._grower.fit import Fit, draws_few
 from nativeml.tree._grower.sharing import SharedNodes
 from nativeml.tree._grower.worker import ROW_WORK, Worker
@@ -42,11 +42,11 @@ def grow(
     elif draws_few(options.max_features, table.n_features):
         # Compressing reads every column, which a shallow tree may never do.
         n_drawn = (options.max_features or 0) * (options.max_depth or table.n_rows)
-        if not draws_few(n_drawn, table.n_features):
-            table = compress_if_mostly_zero(table)
+        if not draws_few(2 * n_drawn, table.n_features):
+            table = compress_if_mostly_zero(table, n_jobs)
 
     fit = Fit(table, target, options, rows, thresholds is not None, weighing)
-    _run(fit, options, thresholds if in_codes else None, table.n_values, n_jobs)
+    _run(fit, options, thresholds if in_codes else None, table, n_jobs)
 
     arrays = fit.to_arrays()
     if options.max_leaf_nodes is not None and target.values.dtype.kind == "f":
@@ -90,12 +90,16 @@ def _run(
     fit: Fit,
     options: GrowthOptions,
     edges: Thresholds | None,
-    n_values: int,
+    table: Table,
     n_jobs: int | None,
 ) -> None:
     """Bin the rows, by `edges` if they are given, and grow the nodes."""
     values, starts = (None, None) if edges is None else (edges.values, edges.starts)
+    n_values, n_features = table.n_values, table.n_features
     depth = min(fit.n_rows.bit_length(), options.max_depth or fit.n_rows)
+    searches_few = draws_few(options.max_features, n_features)
+    if edges is None and (options.random_splits or searches_few):
+        depth -= 1  # The root has no histogram for threads to share.
     work = (n_values + ROW_WORK * fit.n_rows) * depth
     if work < 2 * _VALUES_PER_THREAD:  # Sharing out would be an eighth of a small fit.
         fit.plan_bins(values, starts)

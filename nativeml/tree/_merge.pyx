@@ -4,7 +4,8 @@ Place ``64 * i + j`` is marked by the bit of ``mask[i]`` that is worth ``2**j``.
 """
 
 from libc.stdint cimport int8_t, int32_t, int64_t, uint64_t
-from libc.string cimport memcpy
+
+from nativeml.tree._math cimport count_bits, lowest_bit
 
 ctypedef fused Number:
     int32_t
@@ -15,14 +16,10 @@ ctypedef fused Number:
 def count_marks(const uint64_t[::1] mask, Py_ssize_t size):
     """Return how many places are marked, or -1 if `mask` is not for `size` places."""
     cdef Py_ssize_t i, count = 0, n_words = (size + 63) // 64
-    cdef uint64_t sums
     if mask.shape[0] != n_words or (size % 64 and mask[n_words - 1] >> size % 64):
         return -1
-    for i in range(n_words):  # Add up the bits in twos, fours, eights, and then all.
-        sums = mask[i] - (mask[i] >> 1 & 0x5555555555555555ULL)
-        sums = (sums & 0x3333333333333333ULL) + (sums >> 2 & 0x3333333333333333ULL)
-        sums = (sums + (sums >> 4)) & 0x0F0F0F0F0F0F0F0FULL
-        count += sums * 0x0101010101010101ULL >> 56
+    for i in range(n_words):
+        count += count_bits(mask[i])
     return count
 
 
@@ -48,10 +45,3 @@ def merge(
             out[lowest_bit(places)] = unmarked[n_unmarked]
             n_unmarked += 1
             places &= places - 1
-
-
-cdef inline Py_ssize_t lowest_bit(uint64_t word) noexcept nogil:
-    """C has no portable way to count trailing zeros, but a double has an exponent."""
-    cdef double power = <int64_t>(word & ~(word - 1))
-    memcpy(&word, &power, 8)
-    return (word >> 52 & 0x7FF) - 1023

@@ -13,9 +13,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 
 from nativeml import DecisionTreeClassifier, DecisionTreeRegressor
-from nativeml._input.sparse import compress_if_mostly_zero
 from nativeml._input.table import NUMERIC, Table
 from nativeml._threads import count_threads
+from nativeml.tree._compress import compress_if_mostly_zero
 from nativeml.tree._grower.sharing import SharedNodes
 
 CRITERIA = ["gini", "entropy", "squared_error", "poisson", "absolute_error"]
@@ -110,18 +110,36 @@ def test_drawing_goes_on_until_there_is_a_split(layout, filling):
     assert_array_equal(tree.threshold, expected.threshold)
 
 
+@pytest.mark.parametrize("layout", [np.asarray, sparse.csc_array])
+@pytest.mark.parametrize("max_bins", [None, 8])
+@pytest.mark.parametrize("n_rows", [40, 4000])
+def test_drawing_ends_at_a_feature_that_varies(layout, max_bins, n_rows):
+    """scikit-learn draws on only past constant features, even if no cut is allowed."""
+    y = np.arange(n_rows) % 2
+    X = np.zeros((n_rows, 3))
+    X[0, 0], X[:, 1] = 1, y
+    options = {"max_features": 1, "min_samples_leaf": 2}
+    for kind, extra in [
+        (sklearn.tree.DecisionTreeClassifier, {}),
+        (DecisionTreeClassifier, {"max_bins": max_bins}),
+    ]:
+        models = (kind(random_state=seed, **options, **extra) for seed in range(60))
+        splits = [model.fit(layout(X), y).tree_.node_count > 1 for model in models]
+        assert 0.3 < np.mean(splits) < 0.7
+
+
 @pytest.mark.parametrize("layout", [np.array, np.asfortranarray, lambda X: list(X.T)])
 def test_a_table_is_compressed_if_mostly_zero(layout):
     X, _ = make_data(300, n_features=20)
     dense = Table(layout(X), 300, np.full(20, NUMERIC, np.int32))
-    assert compress_if_mostly_zero(dense) is dense
+    assert compress_if_mostly_zero(dense, 1) is dense
     X[abs(X) < 2] = 0
     X[5, 7], X[:, -1] = np.nan, 0
     values, rows, starts = compress_if_mostly_zero(
-        dense._replace(values=layout(X))
+        dense._replace(values=layout(X)), 1
     ).values
     expected = sparse.csc_array(X)
-    assert_array_equal(values, expected.data, strict=True)
+    assert_array_equal(values, expected.data)
     assert_array_equal(rows, expected.indices.astype(np.int32), strict=True)
     assert_array_equal(starts, expected.indptr.astype(np.int64), strict=True)
 

@@ -7,3 +7,4 @@ cdef Py_ssize_t draw_between(
     Search* search, const Source* sources, Py_ssize_t count, double low, double high,
     Source* drawn_out,
 ) except -1 nogil
+cdef int source_varies(Search* search, Source source) except -1 nogil

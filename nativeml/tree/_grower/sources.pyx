@@ -1,11 +1,20 @@
 """Lists the features that a node searches: all of them, or those that it draws."""
 
+from libc.math cimport isnan
 from libc.stdint cimport int32_t, uint64_t
 
 from nativeml.tree._buffer cimport reserve
-from nativeml.tree._grower.lists cimport sort_values
+from nativeml.tree._grower.histogram cimport entries_of
+from nativeml.tree._grower.lists cimport read_values, sort_values
 from nativeml.tree._grower.sparse cimport list_present, read_sparse
-from nativeml.tree._grower.state cimport OpenNode, blank_table, count_work
+from nativeml.tree._grower.state cimport (
+    Node,
+    OpenNode,
+    Problem,
+    blank_table,
+    count_bins,
+    count_work,
+)
 from nativeml.tree._math cimport random_fraction
 from nativeml.tree._sort cimport Item
 
@@ -81,6 +90,32 @@ cdef Py_ssize_t draw_between(
         drawn_out[i] = sources[order[i].row]
     count_work(search, count)
     return fetch_items(search, drawn_out, n_drawn)
+
+
+cdef int source_varies(Search* search, Source source) except -1 nogil:
+    """Whether a source that was searched has two values in the node, counting NaN."""
+    cdef const Problem* problem = search.problem
+    cdef const Node* node = search.node
+    cdef const double* entries
+    cdef const Item* items = source.items
+    cdef Py_ssize_t i
+    if node.n_rows >= problem.min_rows_histogram and problem.codes_are_ranks:
+        if count_bins(problem, source.feature):  # On Spark, no rows are at hand.
+            entries = entries_of(problem, node.open.histogram, source.feature)
+            for i in range(count_bins(problem, source.feature) + 1):
+                if 0 < entries[i * problem.criterion.width] < node.n_rows:
+                    return True
+            return False
+    if items == NULL and not problem.is_sparse:
+        items = read_values(search, source.feature, NULL, node.n_rows)
+    elif source.size < node.n_rows:
+        return source.size > 0
+    for i in range(1, node.n_rows):
+        if items[i].value != items[0].value and not (
+            isnan(items[i].value) and isnan(items[0].value)
+        ):
+            return True
+    return False
 
 
 cdef inline Py_ssize_t fetch_items(

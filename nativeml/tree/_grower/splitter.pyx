@@ -20,11 +20,17 @@ from nativeml.tree._grower.random_cut cimport (
     search_group_at_random,
 )
 from nativeml.tree._grower.scan cimport search_sorted
-from nativeml.tree._grower.sources cimport draw_between, draw_sources, list_sources
+from nativeml.tree._grower.sources cimport (
+    draw_between,
+    draw_sources,
+    list_sources,
+    source_varies,
+)
 from nativeml.tree._grower.state cimport (
     ABSOLUTE,
     POISSON,
     Criterion,
+    Limits,
     OpenNode,
     Problem,
     Source,
@@ -94,13 +100,33 @@ cdef int find_split(Search* search, Node* node) except -1 nogil:
     )
     if problem.limits.max_features >= problem.n_features:
         return search_sources(search, sources, list_sources(search, sources))
-    search_sources(search, sources, draw_sources(search, sources))
-    if not search.found:  # As in scikit-learn, drawing goes on until there is a split.
-        search_until_found(search, sources, list_sources(search, sources))
+    cdef Py_ssize_t count = draw_sources(search, sources)
+    search_sources(search, sources, count)
+    if must_draw_on(search, sources, count):
+        search_until_one_varies(search, sources, list_sources(search, sources))
     return 0
 
 
-cdef int search_until_found(
+cdef inline int must_draw_on(
+    Search* search, const Source* searched, Py_ssize_t count
+) except -1 nogil:
+    """As in scikit-learn, drawing goes on while all drawn features are constant."""
+    cdef const Limits* limits = &search.problem.limits
+    cdef Py_ssize_t i
+    if search.found:
+        return False
+    # Otherwise, any feature that varies would have given a cut.
+    if (
+        limits.min_rows_leaf > 1 or limits.min_weight_leaf > 0 or limits.monotonic != NULL
+        or search.criterion.loss == POISSON
+    ):
+        for i in range(count):
+            if source_varies(search, searched[i]):
+                return False
+    return True
+
+
+cdef int search_until_one_varies(
     Search* search, const Source* sources, Py_ssize_t count
 ) except -1 nogil:
     """Search one feature after another, in the order of a random key for each.
@@ -113,7 +139,7 @@ cdef int search_until_found(
     while low < 1:
         for i in range(draw_between(search, sources, count, low, high, batch)):
             search_sources(search, batch + i, 1)
-            if search.found:
+            if not must_draw_on(search, batch + i, 1):
                 return 0
         low, high = high, 8 * high
     return 0
