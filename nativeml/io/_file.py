@@ -10,12 +10,12 @@ import os
 import re
 import struct
 import warnings
-import zlib
 from functools import cache
 from typing import Any
 
 import numpy as np
 from sklearn.frozen import FrozenEstimator
+from xxhash import xxh3_64
 
 import nativeml
 from nativeml._state import (
@@ -27,12 +27,11 @@ from nativeml._state import (
     reading,
     require,
 )
-from nativeml.io._checksum import crc32
 from nativeml.io._paths import PathLike, replacing
 
 _MAGIC = b"NATIVEML"
 #: The magic, the version, the checksum of the rest, and the sizes of its two parts.
-_PREFIX = struct.Struct("<8sIIQQ")
+_PREFIX = struct.Struct("<8sQQQQ")
 #: The array types that mean the same on every platform.
 _PORTABLE = re.compile(r"\|(b1|[iu]1|S[1-9]\d*)|<([iuf][248]|U[1-9]\d*|[mM]8\[\w+\])")
 
@@ -67,7 +66,7 @@ def save(model: Any, path: PathLike) -> None:
     arrays: list[Any] = []
     header = json.dumps(_encode_estimator(model, arrays), allow_nan=False).encode()
     data = b"".join(arrays)
-    checksum = crc32(np.frombuffer(data, np.uint64), zlib.crc32(header))
+    checksum = _checksum(header, data)
     prefix = _PREFIX.pack(_MAGIC, FORMAT_VERSION, checksum, len(header), len(data))
     with replacing(path, overwrite=True) as draft, draft.open("wb") as file:
         file.writelines([prefix, header, data])
@@ -100,15 +99,21 @@ def load(path: PathLike) -> Any:
         size = os.fstat(file.fileno()).st_size - _PREFIX.size
         require(size >= header_size + arrays_size, "it is truncated")
         require(size == header_size + arrays_size, "it is damaged: its size is wrong")
-        header, words = file.read(header_size), np.empty(arrays_size // 8, np.uint64)
+        header, data = file.read(header_size), np.empty(arrays_size, np.uint8)
+        file.readinto(data.data)
         require(
-            file.readinto(words.data) == arrays_size
-            and crc32(words, zlib.crc32(header)) == checksum,
-            "it is damaged: its checksum is wrong",
+            _checksum(header, data) == checksum, "it is damaged: its checksum is wrong"
         )
-        model = _Decoder(words).decode(json.loads(header))
+        model = _Decoder(data).decode(json.loads(header))
         require(isinstance(model, Versioned), "it holds no estimator")
         return model
+
+
+def _checksum(header: bytes, data: Any) -> int:
+    """XXH3, since zlib's CRC-32 would take as long as all the rest of loading."""
+    checksum = xxh3_64(header)
+    checksum.update(data)
+    return checksum.intdigest()
 
 
 @cache

@@ -7,13 +7,13 @@ import pickle
 import random
 import struct
 import tracemalloc
-import zlib
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from export_models import TREES, fit_curve, fit_mixed
+from xxhash import xxh3_64_intdigest
 
 import nativeml
 from nativeml.export import export_rules, export_text
@@ -117,18 +117,17 @@ def test_model_files_with_a_right_checksum(name, tmp_path):
     path = tmp_path / "model"
     nativeml.save(fit(name), path)
     whole = path.read_bytes()
-    (size,) = struct.unpack_from("<Q", whole, 16)
+    (size,) = struct.unpack_from("<Q", whole, 24)
 
     def read(rng):
-        header, arrays = whole[32 : 32 + size], whole[32 + size :]
+        header, arrays = whole[40 : 40 + size], whole[40 + size :]
         if rng.random() < 0.5:
             header = json.dumps(mutate(json.loads(header), rng)).encode()
         else:
             arrays = mutate_bytes(arrays, rng)
-        sizes = struct.pack(
-            "<IQQ", zlib.crc32(header + arrays), len(header), len(arrays)
-        )
-        path.write_bytes(whole[:12] + sizes + header + arrays)
+        checksum = xxh3_64_intdigest(header + arrays)
+        sizes = struct.pack("<QQQ", checksum, len(header), len(arrays))
+        path.write_bytes(whole[:16] + sizes + header + arrays)
         return nativeml.load(path)
 
     survive(read)

@@ -2,7 +2,6 @@ import io
 import os
 import pickle
 import struct
-import zlib
 
 import joblib
 import numpy as np
@@ -19,7 +18,6 @@ from nativeml import (
     DecisionTreeRegressor,
     IsotonicCalibratedClassifier,
 )
-from nativeml.io._checksum import crc32
 from nativeml.tree._nodes import DTYPES
 from nativeml.tree._packed import Packed, pack
 
@@ -142,7 +140,7 @@ def test_a_grown_tree_takes_half_of_scikit_learns_81_bytes_a_node(weighted, tmp_
 
 def test_truncation_and_changed_bytes_are_noticed(saved):
     whole = saved.read_bytes()
-    for i in [*range(32), *range(32, len(whole), 50)]:
+    for i in [*range(40), *range(40, len(whole), 50)]:
         saved.write_bytes(whole[:i])
         with pytest.raises(ValueError, match=r"truncated|not a file that nativeml"):
             nativeml.load(saved)
@@ -153,7 +151,7 @@ def test_truncation_and_changed_bytes_are_noticed(saved):
 
 def test_newer_formats_say_to_upgrade(saved):
     model, whole = nativeml.load(saved), saved.read_bytes()
-    saved.write_bytes(whole[:8] + struct.pack("<I", 2) + whole[12:])
+    saved.write_bytes(whole[:8] + struct.pack("<Q", 2) + whole[16:])
     with pytest.raises(ValueError, match=r"format version 2.*Upgrade"):
         nativeml.load(saved)
     with pytest.raises(ValueError, match=r"format version 2.*Upgrade"):
@@ -199,13 +197,6 @@ def test_a_tree_that_chose_its_size_keeps_its_curve(round_trip):
     loaded = round_trip(model)
     np.testing.assert_equal(loaded.cv_results_, model.cv_results_)
     assert loaded.prune(1.0).get_n_leaves() == 1
-
-
-@pytest.mark.parametrize("n_words", [0, 1, 299, 300, 301, 445, 600, 2348, 2349, 9000])
-def test_the_checksum_is_zlibs(n_words):
-    words = np.frombuffer(np.random.default_rng(0).bytes(8 * n_words), np.uint64)
-    for start in (0, 0x12345678, 2**32 - 1):
-        assert crc32(words, start) == zlib.crc32(words, start)
 
 
 @pytest.mark.parametrize("dtype", [np.int32, np.int64, np.float64])
