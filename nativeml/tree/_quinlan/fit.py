@@ -4,7 +4,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import entr
 
 from nativeml._input.table import MAX_ROWS, Table
 from nativeml.tree._nodes import (
@@ -15,7 +14,7 @@ from nativeml.tree._nodes import (
     NodeTable,
 )
 from nativeml.tree._quinlan.draft import Draft
-from nativeml.tree._quinlan.gain import Scorer
+from nativeml.tree._quinlan.gain import Scorer, entropies
 from nativeml.tree._quinlan.grower import grow
 from nativeml.tree._quinlan.pruner import collapse, prune
 from nativeml.tree._shape import link
@@ -111,7 +110,7 @@ def _as_node_table(draft: Draft, table: Table, missing: int, prior: int) -> Node
     # Fractional rows leave tied classes a rounding error apart; the first should win.
     heaviest = class_weights.max(axis=1, keepdims=True)
     np.copyto(class_weights, heaviest, where=class_weights > heaviest * (1 - ROUNDING))
-    entropy = entr(_normalize(class_weights)).sum(axis=1) / np.log(2)
+    entropy = entropies(_normalize(class_weights))
     return NodeTable(
         n_features=table.n_features,
         n_classes=np.array([class_weights.shape[1]], np.int64),

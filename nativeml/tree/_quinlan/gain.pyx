@@ -417,5 +417,16 @@ cdef class Scorer:
         return self.xlogx_table[<Py_ssize_t>weight]
 
 
+def entropies(const double[:, ::1] shares):
+    """Return the entropy of each row in bits, rounded alike on every processor."""
+    found = np.zeros(shares.shape[0])
+    cdef double[::1] bits = found
+    cdef Py_ssize_t row, k
+    for row in range(shares.shape[0]):
+        for k in range(shares.shape[1]):
+            bits[row] -= xlogx(shares[row, k]) / M_LN2
+    return found
+
+
 cdef inline Split no_split() noexcept nogil:
     return Split(False, 0, 0, 0, 0)
