@@ -3,7 +3,7 @@
 from libc.math cimport INFINITY
 from libc.stdint cimport int32_t
 
-from nativeml._intrinsics cimport (
+from nativeml._common.intrinsics cimport (
     Pair, load_pair, pair_add, pair_of, pair_unless, store_pair
 )
 from nativeml.isotonic._column cimport BATCH, Column, value_at

@@ -5,13 +5,13 @@ from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport free
 from libc.string cimport memset
 
-from nativeml._flags cimport list_wanted
+from nativeml._common.buffer cimport allocate
+from nativeml._common.flags cimport list_wanted
+from nativeml._common.intrinsics cimport prefetch
 from nativeml.isotonic._arena cimport Arena
 from nativeml.isotonic._column cimport BATCH, Column, address_of, flag_unless
-from nativeml._intrinsics cimport prefetch
 from nativeml.isotonic._map cimport KeyMap
 from nativeml.isotonic._radix cimport SPARE_BYTES, Part, sort_part
-from nativeml.tree._buffer cimport allocate
 
 cdef enum:
     ROWS_PER_PART = 1024  # Smaller neighbouring buckets are sorted together.

@@ -1,7 +1,7 @@
 cimport cython
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
-from nativeml.tree._math cimport bits_of
+from nativeml._common.arithmetic cimport bits_of
 
 
 cdef enum:

@@ -10,10 +10,11 @@ is pooled with no other is never stored, so monotone stretches cost no memory.
 """
 
 cimport cython
-from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from libc.math cimport INFINITY, isfinite
+from libc.stdlib cimport free
 from libc.string cimport memmove
 
+from nativeml._common.buffer cimport allocate
 from nativeml.isotonic._batch cimport (
     Batch, bounded_mean, load_groups, load_rows, shrink
 )
@@ -83,14 +84,12 @@ cdef class Pool:
         self.n_rows = y.size
         self.n_segments = (y.size + SEGMENT - 1) // SEGMENT
         # Only the pages that blocks reach are ever touched.
-        self.solution.blocks = <Block*>PyMem_Malloc(y.size // 2 * sizeof(Block))
-        self.segments = <Stack*>PyMem_Malloc(self.n_segments * sizeof(Stack))
-        if self.solution.blocks == NULL or self.segments == NULL:
-            raise MemoryError
+        self.solution.blocks = <Block*>allocate(y.size // 2 * sizeof(Block))
+        self.segments = <Stack*>allocate(self.n_segments * sizeof(Stack))
 
     def __dealloc__(self):
-        PyMem_Free(self.solution.blocks)
-        PyMem_Free(self.segments)
+        free(self.solution.blocks)
+        free(self.segments)
 
     def solve_segments(self, Py_ssize_t first, Py_ssize_t last):
         """Solve each segment in ``range(first, last)`` on its own."""

@@ -8,10 +8,10 @@ from libc.stdint cimport UINT32_MAX, int32_t, uint32_t, uint64_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
 
+from nativeml._common.buffer cimport allocate
+from nativeml._common.sort cimport Item, sort_items
 from nativeml.isotonic._column cimport Column
 from nativeml.isotonic._map cimport KeyMap
-from nativeml.tree._buffer cimport allocate
-from nativeml.tree._sort cimport Item, sort_items
 
 import numpy as np
 

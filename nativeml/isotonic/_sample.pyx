@@ -4,9 +4,9 @@ cimport cython
 from libc.stdint cimport uint16_t, uint32_t, uint64_t
 from libc.string cimport memset
 
+from nativeml._common.arithmetic cimport bits_of
+from nativeml._common.sort cimport Item, sort_items
 from nativeml.isotonic._column cimport Column, value_at
-from nativeml.tree._math cimport bits_of
-from nativeml.tree._sort cimport Item, sort_items
 
 cdef enum:
     ROWS_PER_DRAW = 64

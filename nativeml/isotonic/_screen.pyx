@@ -9,8 +9,8 @@ noisy labels a few percent of the rows are left to sort.
 cimport cython
 from libc.math cimport INFINITY, NAN, frexp, isfinite, isnan, ldexp
 
+from nativeml._common.intrinsics cimport load_pair
 from nativeml.isotonic._buckets cimport Buckets
-from nativeml._intrinsics cimport load_pair
 from nativeml.isotonic._summary cimport Range, Summary, Sums, absorb, mean_of, widen
 
 # The rounding allowed for in a sum of residuals, relative to the size of its terms.

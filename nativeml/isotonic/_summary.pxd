@@ -1,10 +1,10 @@
 cimport cython
 from libc.stdint cimport uint32_t
 
-from nativeml.isotonic._buckets cimport Buckets
-from nativeml._intrinsics cimport (
+from nativeml._common.intrinsics cimport (
     Pair, load_pair, pair_add, pair_min, store_pair
 )
+from nativeml.isotonic._buckets cimport Buckets
 
 
 # With the upper end negated, one minimum of pairs widens both ends.

@@ -5,9 +5,9 @@ from libc.math cimport INFINITY, NAN
 from libc.stdint cimport uint32_t
 from libc.string cimport memset
 
+from nativeml._common.intrinsics cimport load_pair, pair_of, prefetch
 from nativeml.isotonic._buckets cimport Buckets, chunk_start
 from nativeml.isotonic._column cimport address_of
-from nativeml._intrinsics cimport load_pair, pair_of, prefetch
 
 import numpy as np
 

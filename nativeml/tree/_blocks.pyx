@@ -11,7 +11,7 @@ from cpython.buffer cimport (
 from libc.stdlib cimport free
 from libc.string cimport memset
 
-from nativeml.tree._buffer cimport allocate
+from nativeml._common.buffer cimport allocate
 
 cdef enum:
     TILE_VALUES = 32768

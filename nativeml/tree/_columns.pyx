@@ -3,7 +3,7 @@
 from libc.stdint cimport int64_t
 from libc.stdlib cimport free
 
-from nativeml.tree._buffer cimport allocate
+from nativeml._common.buffer cimport allocate
 
 from nativeml._input.table import Compressed
 

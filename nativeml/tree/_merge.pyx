@@ -5,7 +5,7 @@ Place ``64 * i + j`` is marked by the bit of ``mask[i]`` that is worth ``2**j``.
 
 from libc.stdint cimport int8_t, int32_t, int64_t, uint64_t
 
-from nativeml.tree._math cimport count_bits, lowest_bit
+from nativeml._common.arithmetic cimport count_bits, lowest_bit
 
 ctypedef fused Number:
     int32_t

@@ -12,10 +12,10 @@ from libc.stdint cimport INT32_MAX, int8_t, int32_t, int64_t, uint32_t, uint64_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
 
+from nativeml._common.buffer cimport allocate
 from nativeml.tree._blocks cimport (
     MAX_BLOCK_ROWS, Array, Block, Probe, Reader, describe, read
 )
-from nativeml.tree._buffer cimport allocate
 
 import numpy as np
 

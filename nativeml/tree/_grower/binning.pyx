@@ -7,10 +7,10 @@ from libc.math cimport INFINITY, isfinite, nextafter
 from libc.stdint cimport int64_t
 from libc.string cimport memset
 
+from nativeml._common.arithmetic cimport bits_of, sampled_index
+from nativeml._common.sort cimport Item, sort_items
 from nativeml.tree._columns cimport Column, stored_value
 from nativeml.tree._grower.state cimport codes_of, count_bins, record_at, row_of
-from nativeml.tree._math cimport bits_of, sampled_index
-from nativeml.tree._sort cimport Item, sort_items
 
 cdef enum:
     SAMPLES_PER_BIN = 6

@@ -8,8 +8,9 @@ from libc.math cimport INFINITY, NAN
 from libc.stdint cimport uint8_t
 from libc.string cimport memcpy, memmove, memset
 
-from nativeml._flags cimport list_wanted
-from nativeml.tree._buffer cimport reserve
+from nativeml._common.buffer cimport reserve
+from nativeml._common.flags cimport list_wanted
+from nativeml._common.sort cimport Item
 from nativeml.tree._grower.binning cimport MAX_BINS, Binning, bin_by_sample, encode
 from nativeml.tree._grower.contest cimport offer
 from nativeml.tree._grower.criteria cimport bound
@@ -26,7 +27,6 @@ from nativeml.tree._grower.state cimport (
     record_at,
 )
 from nativeml.tree._grower.targets cimport load_rows
-from nativeml.tree._sort cimport Item
 
 cdef enum:
     N_FIRST_RANGES = 4

@@ -1,7 +1,7 @@
 from libc.stdint cimport int32_t
 
+from nativeml._common.sort cimport Item
 from nativeml.tree._grower.state cimport Search
-from nativeml.tree._sort cimport Item
 
 
 cdef int search_binned_categories(Search* search, int32_t feature) except -1 nogil

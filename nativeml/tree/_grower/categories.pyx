@@ -10,7 +10,8 @@ from libc.math cimport NAN, fabs
 from libc.stdint cimport uint64_t
 from libc.string cimport memset
 
-from nativeml.tree._buffer cimport reserve
+from nativeml._common.arithmetic cimport random_bits, random_fraction
+from nativeml._common.buffer cimport reserve
 from nativeml.tree._grower.contest cimport offer
 from nativeml.tree._grower.histogram cimport entries_of
 from nativeml.tree._grower.lists cimport sort_values
@@ -18,7 +19,6 @@ from nativeml.tree._grower.medians cimport sorted_targets
 from nativeml.tree._grower.scan cimport clear_side, scan
 from nativeml.tree._grower.state cimport ABSOLUTE, Criterion, Cut, blank_table
 from nativeml.tree._grower.targets cimport add_row
-from nativeml.tree._math cimport random_bits, random_fraction
 
 cdef enum:
     MAX_EXHAUSTIVE = 8

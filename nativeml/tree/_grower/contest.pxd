@@ -2,6 +2,7 @@
 
 from libc.stdint cimport uint64_t
 
+from nativeml._common.arithmetic cimport bits_of, random_bits
 from nativeml.tree._grower.criteria cimport gain
 from nativeml.tree._grower.medians cimport absolute_gain, side_median
 from nativeml.tree._grower.state cimport (
@@ -12,7 +13,6 @@ from nativeml.tree._grower.state cimport (
     Limits,
     Search,
 )
-from nativeml.tree._math cimport bits_of, random_bits
 
 
 cdef inline void offer(

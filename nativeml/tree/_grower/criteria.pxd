@@ -7,6 +7,7 @@ gain of a cut is the score of its two sides less the score of the node.
 from libc.math cimport fabs, sqrt
 from libc.stdint cimport int32_t
 
+from nativeml._common.arithmetic cimport log, xlogx
 from nativeml.tree._grower.state cimport (
     BINARY_GINI,
     ENTROPY,
@@ -15,7 +16,6 @@ from nativeml.tree._grower.state cimport (
     Criterion,
     Search,
 )
-from nativeml.tree._math cimport log, xlogx
 
 
 cdef enum:

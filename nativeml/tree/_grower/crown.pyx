@@ -10,7 +10,8 @@ import numpy as np
 from libc.stdint cimport int64_t, uint8_t, uintptr_t
 from libc.string cimport memcpy, memset
 
-from nativeml.tree._buffer cimport allocate, duplicate
+from nativeml._common.arithmetic cimport scale_to_one
+from nativeml._common.buffer cimport allocate, duplicate
 from nativeml.tree._grower.fit cimport Fit
 from nativeml.tree._grower.histogram cimport count_entries, entries_of
 from nativeml.tree._grower.moments cimport Moments, target_in_frame
@@ -28,7 +29,6 @@ from nativeml.tree._grower.state cimport (
 )
 from nativeml.tree._grower.targets cimport frame_is_worn, set_frame_from
 from nativeml.tree._grower.worker cimport Worker
-from nativeml.tree._math cimport scale_to_one
 
 from nativeml._input.table import Table
 from nativeml.tree._grower.parts import list_nodes, open_part

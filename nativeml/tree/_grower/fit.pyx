@@ -10,7 +10,8 @@ from libc.stdint cimport INT64_MAX, int8_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy
 
-from nativeml.tree._buffer cimport address_of, allocate
+from nativeml._common.arithmetic cimport xlogx
+from nativeml._common.buffer cimport address_of, allocate
 from nativeml.tree._grower.binning cimport (
     MAX_BINS,
     bin_by_edges,
@@ -36,7 +37,6 @@ from nativeml.tree._grower.state cimport (
     Limits,
     record_at,
 )
-from nativeml.tree._math cimport xlogx
 
 from nativeml._threads import Team
 

@@ -1,4 +1,4 @@
-from nativeml.tree._buffer cimport Buffer
+from nativeml._common.buffer cimport Buffer
 from nativeml.tree._grower.state cimport Node, Problem
 
 

@@ -6,9 +6,9 @@ from libc.math cimport INFINITY, isnan
 from libc.stdint cimport int8_t, int32_t, int64_t
 from libc.string cimport memcpy
 
-from nativeml.tree._buffer cimport Buffer, address_of, release, reserve
+from nativeml._common.arithmetic cimport log2
+from nativeml._common.buffer cimport Buffer, address_of, release, reserve
 from nativeml.tree._grower.state cimport ABSOLUTE, ENTROPY, Criterion, value_of
-from nativeml.tree._math cimport log2
 
 cdef enum:
     UNDEFINED = -2

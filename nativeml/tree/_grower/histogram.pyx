@@ -3,8 +3,8 @@
 from libc.stdint cimport uint8_t
 from libc.string cimport memset
 
-from nativeml._intrinsics cimport add_lanes
-from nativeml.tree._buffer cimport allocate
+from nativeml._common.buffer cimport allocate
+from nativeml._common.intrinsics cimport add_lanes
 from nativeml.tree._grower.state cimport codes_of, count_bins, count_work, record_at
 from nativeml.tree._grower.targets cimport load_rows
 

@@ -1,7 +1,7 @@
 from libc.stdint cimport int32_t, uint32_t
 
+from nativeml._common.sort cimport Item
 from nativeml.tree._grower.state cimport Node, OpenNode, Search
-from nativeml.tree._sort cimport Item
 
 
 cdef Item* read_values(

@@ -3,7 +3,9 @@
 from libc.stdint cimport uint8_t
 from libc.math cimport NAN
 
-from nativeml.tree._buffer cimport allocate, duplicate, reserve
+from nativeml._common.arithmetic cimport is_nonzero
+from nativeml._common.buffer cimport allocate, duplicate, reserve
+from nativeml._common.sort cimport sort_items
 from nativeml.tree._columns cimport Column, stored_value
 from nativeml.tree._grower.sparse cimport place_rows, read_column
 from nativeml.tree._grower.state cimport (
@@ -17,8 +19,6 @@ from nativeml.tree._grower.state cimport (
     row_of,
     smaller_child,
 )
-from nativeml.tree._math cimport is_nonzero
-from nativeml.tree._sort cimport sort_items
 
 
 cdef inline void read_dense(

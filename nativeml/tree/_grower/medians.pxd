@@ -1,5 +1,5 @@
+from nativeml._common.sort cimport Item
 from nativeml.tree._grower.state cimport Node, Search
-from nativeml.tree._sort cimport Item
 
 
 cdef int rank_targets(Search* search) except -1 nogil

@@ -10,11 +10,11 @@ from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int32_t, int64_t
 from libc.string cimport memset
 
-from nativeml.tree._buffer cimport reserve
+from nativeml._common.arithmetic cimport scale_to_one
+from nativeml._common.buffer cimport reserve
+from nativeml._common.sort cimport sort_items
 from nativeml.tree._grower.moments cimport target_in_frame
 from nativeml.tree._grower.state cimport Problem, record_at, row_of, value_of
-from nativeml.tree._math cimport scale_to_one
-from nativeml.tree._sort cimport sort_items
 
 
 cdef struct Sums:

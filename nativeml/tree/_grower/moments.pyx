@@ -4,9 +4,9 @@ from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int32_t
 from libc.string cimport memset
 
+from nativeml._common.arithmetic cimport scale_to_one
 from nativeml.tree._grower.criteria cimport half_deviance
 from nativeml.tree._grower.state cimport POISSON, Criterion, record_at, row_of, value_of
-from nativeml.tree._math cimport scale_to_one
 
 
 cdef inline int32_t row_at(const Rows* rows, Py_ssize_t i) noexcept nogil:

@@ -3,7 +3,8 @@
 from libc.stdint cimport uint8_t, uint32_t
 from libc.string cimport memcpy, memset
 
-from nativeml.tree._buffer cimport allocate, duplicate, reserve
+from nativeml._common.arithmetic cimport random_bits
+from nativeml._common.buffer cimport allocate, duplicate, reserve
 from nativeml.tree._grower.histogram cimport (
     add_histogram,
     count_entries,
@@ -32,7 +33,6 @@ from nativeml.tree._grower.targets cimport (
     load_rows,
     set_frame,
 )
-from nativeml.tree._math cimport random_bits
 
 cdef enum:
     TILE = 1024

@@ -4,8 +4,10 @@ from libc.math cimport INFINITY, NAN
 from libc.stdint cimport int32_t, uint8_t
 from libc.string cimport memcpy, memset
 
-from nativeml._flags cimport list_flagged
-from nativeml.tree._buffer cimport allocate, reserve
+from nativeml._common.arithmetic cimport is_blurred
+from nativeml._common.buffer cimport allocate, reserve
+from nativeml._common.flags cimport list_flagged
+from nativeml._common.sort cimport Item
 from nativeml.tree._grower.categories cimport code_of
 from nativeml.tree._grower.histogram cimport entries_of
 from nativeml.tree._grower.lists cimport read_values, sort_values
@@ -20,8 +22,6 @@ from nativeml.tree._grower.state cimport (
     smaller_child,
     threshold_between,
 )
-from nativeml.tree._math cimport is_blurred
-from nativeml.tree._sort cimport Item
 
 cdef enum:
     # Flags of a row.

@@ -11,7 +11,7 @@ from cpython.memoryview cimport PyMemoryView_FromMemory
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t
 from libc.string cimport memcpy
 
-from nativeml.tree._buffer cimport Buffer, release
+from nativeml._common.buffer cimport Buffer, release
 from nativeml.tree._columns cimport Columns, stored_value
 from nativeml.tree._grower.fit cimport Fit
 from nativeml.tree._grower.flatten cimport list_in_preorder

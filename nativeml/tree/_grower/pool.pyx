@@ -4,7 +4,7 @@ from libc.math cimport INFINITY
 from libc.stdlib cimport free
 from libc.string cimport memset
 
-from nativeml.tree._buffer cimport allocate
+from nativeml._common.buffer cimport allocate
 from nativeml.tree._grower.state cimport NodeBlock, OpenNode
 
 cdef enum:

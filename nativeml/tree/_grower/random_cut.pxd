@@ -1,7 +1,7 @@
 from libc.stdint cimport int32_t
 
+from nativeml._common.sort cimport Item
 from nativeml.tree._grower.state cimport Search
-from nativeml.tree._sort cimport Item
 
 cdef enum:
     GROUP = 8  # dense features that are searched at once

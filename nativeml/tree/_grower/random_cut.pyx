@@ -5,7 +5,9 @@ from libc.math cimport INFINITY
 from libc.stdint cimport uint8_t, uint64_t
 from libc.string cimport memcpy, memset
 
-from nativeml._intrinsics cimport (
+from nativeml._common.arithmetic cimport random_bits, random_fraction
+from nativeml._common.buffer cimport reserve
+from nativeml._common.intrinsics cimport (
     Pair,
     load_pair,
     pair_add,
@@ -16,7 +18,6 @@ from nativeml._intrinsics cimport (
     pair_of,
     store_pair,
 )
-from nativeml.tree._buffer cimport reserve
 from nativeml.tree._columns cimport Column, stored_value
 from nativeml.tree._grower.contest cimport offer
 from nativeml.tree._grower.scan cimport add_to_side, clear_side
@@ -28,7 +29,6 @@ from nativeml.tree._grower.state cimport (
     record_at,
     row_of,
 )
-from nativeml.tree._math cimport random_bits, random_fraction
 
 cdef enum:
     N_PAIRS = GROUP // 2

@@ -1,7 +1,7 @@
+from nativeml._common.sort cimport Item
 from nativeml.tree._grower.medians cimport add_to_medians, empty_medians
 from nativeml.tree._grower.state cimport ABSOLUTE, Cut, Search
 from nativeml.tree._grower.targets cimport add_row
-from nativeml.tree._sort cimport Item
 
 
 cdef void scan(

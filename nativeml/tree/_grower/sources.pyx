@@ -3,7 +3,9 @@
 from libc.math cimport isnan
 from libc.stdint cimport int32_t, uint64_t
 
-from nativeml.tree._buffer cimport reserve
+from nativeml._common.arithmetic cimport random_fraction
+from nativeml._common.buffer cimport reserve
+from nativeml._common.sort cimport Item
 from nativeml.tree._grower.histogram cimport entries_of
 from nativeml.tree._grower.lists cimport read_values, sort_values
 from nativeml.tree._grower.sparse cimport list_present, read_sparse
@@ -15,8 +17,6 @@ from nativeml.tree._grower.state cimport (
     count_bins,
     count_work,
 )
-from nativeml.tree._math cimport random_fraction
-from nativeml.tree._sort cimport Item
 
 
 cdef Py_ssize_t list_sources(Search* search, Source* sources_out) except -1 nogil:

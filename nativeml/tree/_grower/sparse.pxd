@@ -1,7 +1,7 @@
 from libc.stdint cimport int32_t, int64_t
 
+from nativeml._common.sort cimport Item
 from nativeml.tree._grower.state cimport Entry, Problem, Search, Source
-from nativeml.tree._sort cimport Item
 
 
 cdef void index_rows(

@@ -7,11 +7,11 @@ columns in its rows.
 from libc.math cimport INFINITY
 from libc.string cimport memset
 
-from nativeml._intrinsics cimport prefetch
-from nativeml.tree._buffer cimport reserve
+from nativeml._common.arithmetic cimport is_nonzero
+from nativeml._common.buffer cimport reserve
+from nativeml._common.intrinsics cimport prefetch
 from nativeml.tree._columns cimport Column, stored_value
 from nativeml.tree._grower.state cimport blank_table, count_work, record_at, row_of
-from nativeml.tree._math cimport is_nonzero
 
 cdef enum:
     AHEAD = 4  # rows whose entries are on their way to the cache

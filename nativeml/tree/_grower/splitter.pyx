@@ -3,7 +3,8 @@
 from libc.math cimport fabs, sqrt
 from libc.stdint cimport int32_t
 
-from nativeml.tree._buffer cimport reserve
+from nativeml._common.buffer cimport reserve
+from nativeml._common.sort cimport Item
 from nativeml.tree._grower.bounded cimport search_histogram
 from nativeml.tree._grower.categories cimport (
     search_binned_categories,
@@ -38,7 +39,6 @@ from nativeml.tree._grower.state cimport (
     count_work,
 )
 from nativeml.tree._grower.targets cimport load_rows
-from nativeml.tree._sort cimport Item
 
 
 cdef int begin_search(Search* search, Node* node) except -1 nogil:

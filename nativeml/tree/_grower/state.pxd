@@ -4,10 +4,10 @@ from cpython.exc cimport PyErr_CheckSignals
 from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memset
 
-from nativeml.tree._buffer cimport Buffer, reserve
+from nativeml._common.arithmetic cimport midpoint
+from nativeml._common.buffer cimport Buffer, reserve
+from nativeml._common.sort cimport Item
 from nativeml.tree._columns cimport Column
-from nativeml.tree._math cimport midpoint
-from nativeml.tree._sort cimport Item
 
 cdef enum:
     RECORD_UNIT = 16  # records are padded to a multiple of this many bytes

@@ -3,7 +3,8 @@
 from libc.math cimport INFINITY, sqrt
 from libc.stdint cimport uint8_t
 
-from nativeml.tree._buffer cimport reserve
+from nativeml._common.arithmetic cimport log, scale_to_one
+from nativeml._common.buffer cimport reserve
 from nativeml.tree._grower.criteria cimport score
 from nativeml.tree._grower.moments cimport (
     Rows,
@@ -21,7 +22,6 @@ from nativeml.tree._grower.state cimport (
     record_at,
     row_of,
 )
-from nativeml.tree._math cimport log, scale_to_one
 
 # How far a node's weight or loss may fall below its frame's: 20 of the 52 bits.
 cdef double WEAR = 2. ** -20

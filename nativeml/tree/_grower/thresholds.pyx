@@ -6,10 +6,10 @@ cimport cython
 from libc.math cimport fabs
 from libc.stdint cimport int32_t, int64_t
 
-from nativeml.tree._buffer cimport Buffer, release, reserve
+from nativeml._common.arithmetic cimport is_blurred, midpoint, sampled_index
+from nativeml._common.buffer cimport Buffer, release, reserve
+from nativeml._common.sort cimport Item, sort_items
 from nativeml.tree._columns cimport Column, Columns, stored_value
-from nativeml.tree._math cimport is_blurred, midpoint, sampled_index
-from nativeml.tree._sort cimport Item, sort_items
 
 
 def sample_rows(Py_ssize_t n_rows, Py_ssize_t size):

@@ -5,7 +5,7 @@ from libc.stdint cimport uintptr_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy, memmove
 
-from nativeml.tree._buffer cimport Buffer, release, reserve
+from nativeml._common.buffer cimport Buffer, release, reserve
 from nativeml.tree._grower.fit cimport Fit
 from nativeml.tree._grower.histogram cimport (
     add_histogram,

@@ -1,7 +1,7 @@
 cimport cython
 from libc.stdint cimport int32_t
 
-from nativeml.tree._buffer cimport Buffer
+from nativeml._common.buffer cimport Buffer
 from nativeml.tree._columns cimport Column, stored_value
 
 cdef struct Node:

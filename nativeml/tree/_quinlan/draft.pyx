@@ -5,7 +5,7 @@ from cpython.exc cimport PyErr_CheckSignals
 from libc.stdint cimport INT32_MAX
 from libc.string cimport memset
 
-from nativeml.tree._buffer cimport out_of_memory, release, reserve
+from nativeml._common.buffer cimport out_of_memory, release, reserve
 
 import numpy as np
 

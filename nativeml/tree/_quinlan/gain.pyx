@@ -11,10 +11,10 @@ from libc.stdint cimport int64_t
 from libc.stdlib cimport free
 from libc.string cimport memmove, memset
 
-from nativeml.tree._buffer cimport allocate, release, reserve
+from nativeml._common.arithmetic cimport log, xlogx
+from nativeml._common.buffer cimport allocate, release, reserve
+from nativeml._common.sort cimport Item, sort_items
 from nativeml.tree._columns cimport Column, stored_value
-from nativeml.tree._math cimport log, xlogx
-from nativeml.tree._sort cimport Item, sort_items
 
 import numpy as np
 

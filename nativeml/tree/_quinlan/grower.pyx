@@ -17,9 +17,9 @@ from libc.stdint cimport int32_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
 
-from nativeml.tree._buffer cimport Buffer, allocate, release, reserve
+from nativeml._common.arithmetic cimport is_blurred, midpoint
+from nativeml._common.buffer cimport Buffer, allocate, release, reserve
 from nativeml.tree._columns cimport Column
-from nativeml.tree._math cimport is_blurred, midpoint
 from nativeml.tree._quinlan.draft cimport Draft, Node, branch_of, value_at
 from nativeml.tree._quinlan.gain cimport (
     Cell, Entry, Row, Scorer, SortedColumn, Split, gain_ratio, row_of

@@ -5,7 +5,7 @@ from libc.math cimport INFINITY, expm1, log, sqrt
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy, memset
 
-from nativeml.tree._buffer cimport Buffer, release, reserve
+from nativeml._common.buffer cimport Buffer, release, reserve
 from nativeml.tree._columns cimport Column, Columns
 from nativeml.tree._quinlan.draft cimport Draft, Node, branch_of, value_at
 

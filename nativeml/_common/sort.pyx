@@ -4,7 +4,7 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcpy, memset
 
-from nativeml.tree._math cimport bits_of
+from nativeml._common.arithmetic cimport bits_of
 
 cdef enum:
     MAX_BUCKETS = 2048

@@ -21,7 +21,7 @@ cdef inline void* address_of(array) except? NULL:
 
 
 cdef inline int out_of_memory() except -1 with gil:
-    raise MemoryError("not enough memory to grow the tree")
+    raise MemoryError("not enough memory for the model")
 
 
 cdef inline void* allocate(size_t n_bytes) except NULL nogil:

@@ -1,4 +1,4 @@
-cdef extern from "_intrinsics.h" nogil:
+cdef extern from "_common/intrinsics.h" nogil:
     ctypedef struct Pair:
         pass
 

@@ -1,0 +1,1 @@
+"""What the kernels of both trees and isotonic regression use."""
