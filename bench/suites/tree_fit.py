@@ -208,6 +208,26 @@ def rarer_cases() -> list[Case]:
             **drawn,
         ),
         case(
+            "10k rows, one-hot, max_features=sqrt, depth 6",
+            one_hot,
+            max_features="sqrt",
+            max_depth=6,
+            tolerance=0.3,
+        ),
+        case(
+            "10k rows, binary columns, max_features=sqrt",
+            partial(tables.transformed, 10_000, lambda X: (X > 0).astype(X.dtype)),
+            max_features="sqrt",
+            **drawn,
+        ),
+        case(
+            "10k rows, sparse, max_features=1, depth 100",
+            partial(tables.words, 10_000, 20_000),
+            max_features=1,
+            max_depth=100,
+            tolerance=0.3,
+        ),
+        case(
             "10k rows, 500 columns, max_features=log2",
             partial(tables.classes, 10_000, n_features=500),
             max_features="log2",
