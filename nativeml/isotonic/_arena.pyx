@@ -5,7 +5,8 @@ separate tables would, takes as long as a whole fit.
 """
 
 cimport cython
-from libc.stdint cimport uint8_t
+
+from nativeml._common.buffer cimport address_of
 
 import numpy as np
 
@@ -21,12 +22,11 @@ cdef class Arena:
         self.blocks, self.block_size = [], block_size
 
     cdef void* take(self, size_t n_bytes) except NULL:
-        cdef uint8_t[::1] block
         cdef size_t padded = n_bytes + CACHE_LINE
         if padded > self.n_free:
-            self.blocks.append(np.empty(max(padded, self.block_size), np.uint8))
-            block = self.blocks[len(self.blocks) - 1]
-            self.free, self.n_free = <char*>&block[0], block.shape[0]
+            block = np.empty(max(padded, self.block_size), np.uint8)
+            self.blocks.append(block)
+            self.free, self.n_free = <char*>address_of(block), len(block)
         cdef char* start = self.free + -<size_t>self.free % CACHE_LINE
         self.free += padded
         self.n_free -= padded

@@ -33,7 +33,7 @@ cdef class Column:
     """``sign * values``, or as many ones as are asked for if `values` is None."""
 
     def __cinit__(self, values, double sign=1.0):
-        # A typed memoryview would take longer to set up than a small fit takes.
+        # A typed memoryview takes a microsecond to open, which a small fit feels.
         cdef Py_buffer view
         self.sign, self.may_tie = sign, True
         if values is None:

@@ -94,7 +94,7 @@ cdef void deal_tickets(
     for i in range(size):
         # The limit matters only if another thread changed x after it got its part.
         slots[i] = <uint32_t>(min(keys[i] - part.low, width) * scale >> 32)
-    # A loop that both moves a counter and stores where it points is three times as
+    # A loop that both moves a counter and stores where it points is over twice as
     # slow on some processors: their loads wait until the address is known.
     memset(counts, 0, size * sizeof(uint32_t))
     for i in range(size):

@@ -4,6 +4,7 @@ from libc.stdint cimport uint32_t
 from nativeml._common.intrinsics cimport (
     Pair, load_pair, pair_add, pair_min, store_pair
 )
+from nativeml.isotonic._batch cimport bounded_mean
 from nativeml.isotonic._buckets cimport Buckets
 
 
@@ -49,4 +50,4 @@ cdef inline void absorb(Sums* sums, const Sums* other) noexcept nogil:
 
 
 cdef inline double mean_of(const Sums* sums) noexcept nogil:
-    return min(max(sums.total / sums.weight, sums.y.low), -sums.y.minus_high)
+    return bounded_mean(sums.total, sums.weight, sums.y.low, -sums.y.minus_high)

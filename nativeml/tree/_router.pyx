@@ -12,6 +12,7 @@ from libc.stdint cimport INT32_MAX, int8_t, int32_t, int64_t, uint32_t, uint64_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
 
+from nativeml._common.arithmetic cimport bits_of, from_bits
 from nativeml._common.buffer cimport allocate
 from nativeml.tree._blocks cimport (
     MAX_BLOCK_ROWS, Array, Block, Probe, Reader, describe, read
@@ -383,12 +384,8 @@ def find_heaviest(const double[:, ::1] shares):
 
 cdef inline double just_above(double x) noexcept nogil:
     """Return the next double up, or NaN after infinity."""
-    cdef int64_t bits
-    x += 0.0  # Makes -0 positive.
-    memcpy(&bits, &x, 8)
-    bits = <int64_t>(<uint64_t>bits + 1 - 2 * (bits < 0))
-    memcpy(&x, &bits, 8)
-    return x
+    cdef uint64_t bits = bits_of(x + 0.0)  # The sum makes -0 positive.
+    return from_bits(bits + 1 - 2 * (bits >> 63))
 
 
 cdef inline Py_ssize_t choose_route(const Step* step, double x) noexcept nogil:

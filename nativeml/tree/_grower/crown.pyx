@@ -15,9 +15,11 @@ from nativeml._common.buffer cimport allocate, duplicate
 from nativeml.tree._grower.fit cimport Fit
 from nativeml.tree._grower.histogram cimport count_entries, entries_of
 from nativeml.tree._grower.moments cimport Moments, target_in_frame
-from nativeml.tree._grower.nodes cimport gains_enough, is_splittable, open_child
+from nativeml.tree._grower.nodes cimport (
+    create_children, gains_enough, is_splittable, open_child
+)
 from nativeml.tree._grower.partition cimport place_cut, record_test
-from nativeml.tree._grower.pool cimport close_node, new_node
+from nativeml.tree._grower.pool cimport close_node
 from nativeml.tree._grower.splitter cimport find_split
 from nativeml.tree._grower.state cimport (
     Frame,
@@ -114,9 +116,7 @@ cdef class Crown:
             place_cut(search)
             node.threshold -= self.zero_codes[node.feature]
 
-        cdef Py_ssize_t n_left = <Py_ssize_t>search.best_left[0]
-        node.left = new_node(search.pool, node.start, n_left)
-        node.right = new_node(search.pool, node.start + n_left, node.n_rows - n_left)
+        create_children(search, node)
         children = [self.add_child(node.left), self.add_child(node.right)]
         close_node(node)
         return children

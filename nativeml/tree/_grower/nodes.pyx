@@ -116,6 +116,14 @@ cdef bint gains_enough(Search* search) noexcept nogil:
     return gain >= limits.min_info_gain and gain * node.weight >= limits.min_decrease
 
 
+cdef int create_children(Search* search, Node* node) except -1 nogil:
+    """Divide the node's rows between two new nodes, as the best split does."""
+    cdef Py_ssize_t n_left = <Py_ssize_t>search.best_left[0]
+    node.left = new_node(search.pool, node.start, n_left)
+    node.right = new_node(search.pool, node.start + n_left, node.n_rows - n_left)
+    return 0
+
+
 cdef int expand(Search* search, Node* node) except -1 nogil:
     """Make an open node a leaf, or split it. Children that may be split are open."""
     cdef const Problem* problem = search.problem
@@ -127,9 +135,7 @@ cdef int expand(Search* search, Node* node) except -1 nogil:
     if search.criterion.loss == ABSOLUTE:  # medians cannot be merged later
         describe(search, node)
 
-    cdef Py_ssize_t n_left = <Py_ssize_t>search.best_left[0]
-    node.left = new_node(search.pool, node.start, n_left)
-    node.right = new_node(search.pool, node.start + n_left, node.n_rows - n_left)
+    create_children(search, node)
     cdef uint32_t* new_rows = NULL
     if node.open.lists != NULL:
         new_rows = <uint32_t*>reserve(
